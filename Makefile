@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: run test lint bench pins
+
+run: $(VENV)/.run
+	$(BIN)/ginitree serve $(ARGS)
+
+test: $(VENV)/.dev
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Rewrites the pins after a change to the dependencies in pyproject.toml.
+pins: $(BIN)/python
+	$(BIN)/pip install --quiet uv
+	$(COMPILE) pyproject.toml --group dev --group bench -o requirements/bench.txt
+	$(COMPILE) pyproject.toml --group dev -c requirements/bench.txt -o requirements/dev.txt
+	$(COMPILE) pyproject.toml -c requirements/bench.txt -o requirements/run.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.%: requirements/%.txt pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet -r $<
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
