@@ -1,9 +1,13 @@
 """Columns as the library takes them."""
 
 from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ginitree.errors import InputError
 
 Label = bool | int | float | str
 
@@ -24,3 +28,106 @@ class Categorical:
 
 # A numeric column marks its gaps with NaN.
 Column = NDArray[np.float64] | Categorical
+
+
+@dataclass(frozen=True)
+class Feature:
+    """What a model knows of one input column. `categories` is None for a numeric one."""
+
+    name: str
+    categories: tuple[Label, ...] | None
+    has_missing: bool
+
+
+def label_text(label: Label) -> str:
+    """A label as JSON would spell it in a key, which is how parameters name classes."""
+    if isinstance(label, bool):
+        return "true" if label else "false"
+    if isinstance(label, float) and label.is_integer():
+        return str(int(label))
+    return str(label)
+
+
+def as_column(values: Any, name: str) -> Column:
+    """Numbers become a numeric column; text and booleans become a categorical one."""
+    if isinstance(values, Categorical):
+        return values
+    array = _one_dimensional(values, name)
+    if array.dtype.kind == "O" and all(map(_is_number_or_gap, array)):
+        array = array.astype(np.float64)
+    if array.dtype.kind in "iuf":
+        return array.astype(np.float64, copy=False)
+    return as_categorical(array, name)
+
+
+def as_categorical(values: Any, name: str) -> Categorical:
+    """Every distinct value becomes a level. None, NaN and empty text are missing."""
+    if isinstance(values, Categorical):
+        return values
+    array = _one_dimensional(values, name)
+    if array.dtype.kind in "biuf":
+        distinct, inverse = np.unique(array, return_inverse=True)
+        cells = distinct.tolist()
+    elif array.dtype.kind in "OUT":
+        cells, inverse = array.tolist(), np.arange(len(array))
+    else:
+        raise InputError(f"{name!r} has dtype {array.dtype}; give numbers, text or booleans.")
+    code_of: dict[tuple[bool, Label], int] = {}
+    codes = np.full(len(cells), -1, np.int32)
+    for index, given in enumerate(cells):
+        cell = given.item() if isinstance(given, np.generic) else given
+        if cell is not None and not isinstance(cell, Label):
+            raise InputError(f"{name!r} holds {cell!r} in row {index}; give a number or text.")
+        if cell is not None and cell == cell and cell != "":
+            codes[index] = code_of.setdefault(label_key(cell), len(code_of))
+    return Categorical(codes[inverse], tuple(label for _, label in code_of))
+
+
+def label_key(label: Label) -> tuple[bool, Label]:
+    """A dictionary key under which True differs from 1, as it does not in Python."""
+    return isinstance(label, bool), label
+
+
+def tidy(column: Categorical) -> Categorical:
+    """Keep only the levels in use, sorted: booleans, then numbers, then text by code point."""
+    levels = column.levels
+    used = np.flatnonzero(np.bincount(column.codes + 1, minlength=len(levels) + 1)[1:]).tolist()
+    used.sort(key=lambda i: (isinstance(levels[i], str), type(levels[i]) is not bool, levels[i]))
+    return recode(column, tuple(levels[index] for index in used))
+
+
+def recode(column: Categorical, levels: tuple[Label, ...]) -> Categorical:
+    """The same column under other levels. A value that is not among them becomes missing."""
+    code_of = {label_key(level): code for code, level in enumerate(levels)}
+    # The spare last entry is where the code -1 lands.
+    table = np.array([*(code_of.get(label_key(old), -1) for old in column.levels), -1], np.int32)
+    return Categorical(table[column.codes], levels)
+
+
+def take(column: Column, rows: NDArray[Any]) -> Column:
+    if isinstance(column, Categorical):
+        return Categorical(column.codes[rows], column.levels)
+    return column[rows]
+
+
+def is_missing(column: Column) -> NDArray[np.bool_]:
+    return column.codes < 0 if isinstance(column, Categorical) else np.isnan(column)
+
+
+def as_numbers(column: Column) -> NDArray[np.float64]:
+    """A column as the prediction kernels read it: a category is its code and a gap is NaN."""
+    if isinstance(column, Categorical):
+        return np.where(column.codes < 0, np.nan, column.codes)
+    return column
+
+
+def _one_dimensional(values: Any, name: str) -> NDArray[Any]:
+    # Left to itself numpy would turn [1, "a"] into text.
+    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if array.ndim != 1:
+        raise InputError(f"{name!r} must be one column of values, not shape {array.shape}.")
+    return array
+
+
+def _is_number_or_gap(cell: object) -> bool:
+    return cell is None or (isinstance(cell, Real) and not isinstance(cell, bool))

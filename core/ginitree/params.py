@@ -1,0 +1,304 @@
+"""Every training parameter, declared once. The API schema and the docs are drawn from here."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+
+from ginitree.columns import label_text
+from ginitree.errors import suggestion
+
+Task = Literal["classification", "ordinal", "regression"]
+Criterion = Literal["gini", "entropy", "tsallis", "error"]
+
+
+class StrictModel(BaseModel):
+    """Refuses an unknown field, and offers the nearest known name."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_fields(cls, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            for name in given:
+                if name not in cls.model_fields:
+                    raise ValueError(cls._unknown_field(str(name)))
+        return given
+
+    @classmethod
+    def _unknown_field(cls, name: str) -> str:
+        return f"There is no field {name!r}. {suggestion(name, cls.model_fields)}"
+
+
+def _expects(description: str) -> WrapValidator:
+    """One plain message for a union, in place of pydantic's one for each member."""
+
+    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(f"Give {description}, not {value!r:.80}.") from None
+
+    return WrapValidator(validate)
+
+
+def _plain(value: Any) -> Any:
+    """Python's own scalars for numpy's, and class labels as the text that JSON keys are."""
+    if isinstance(value, Mapping):
+        return {label_text(_plain(key)): _plain(item) for key, item in value.items()}
+    return value.item() if isinstance(value, np.generic) else value
+
+
+_LARGEST = 2**31 - 1
+Count = Annotated[int, Field(ge=1, le=_LARGEST)]
+Several = Annotated[int, Field(ge=2, le=_LARGEST)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Factor = Annotated[float, Field(ge=1e-12, le=1e12)]
+Cost = Annotated[float, Field(ge=0, le=1e12)]
+Order = Annotated[float, Field(gt=0, le=100)]
+
+
+class Params(StrictModel):
+    """What trees and forests have in common."""
+
+    model_config = ConfigDict(strict=True)
+    kind: ClassVar[Literal["tree", "forest"]]
+
+    criterion: Criterion = Field(
+        "gini",
+        description="The impurity that splits reduce: Gini, entropy in bits, Tsallis entropy of "
+        "order `q`, or misclassification error. Ordinal and regression tasks use their own "
+        "form of `gini`.",
+    )
+    q: Order | None = Field(
+        None, description="The order of `tsallis`: 2 gives Gini, and 1 gives entropy in nats."
+    )
+    max_depth: Annotated[int, Field(ge=0, le=_LARGEST)] | None = Field(
+        None, description="The most splits on the way to a leaf. Null is no limit."
+    )
+    min_samples_split: Annotated[
+        Several | Share, _expects("a whole number from 2, or a share of the rows up to 1.0")
+    ] = Field(2, description="The fewest rows that a node needs to be split: a count or a share.")
+    min_samples_leaf: Annotated[
+        Count | Annotated[float, Field(gt=0, lt=1)],
+        _expects("a whole number from 1, or a share of the rows below 1"),
+    ] = Field(1, description="The fewest rows in a leaf: a count or a share.")
+    min_weight_leaf: float = Field(0.0, ge=0, description="The least total weight in a leaf.")
+    min_impurity_decrease: float = Field(
+        0.0, ge=0, description="The least gain of a split, times its node's share of all weight."
+    )
+    max_leaf_nodes: Several | None = Field(
+        None, description="Grow best split first, up to this many leaves. Null is no limit."
+    )
+    max_bins: Several | None = Field(
+        None,
+        description="Cut numeric features only between this many quantile bins. Null tries "
+        "every cut.",
+    )
+    splitter: Literal["best", "random"] = Field(
+        "best",
+        description="Try every cut of a feature, or one at random (extremely randomised trees).",
+    )
+    random_state: int = Field(0, ge=0, lt=2**53, description="The seed of every random draw.")
+
+    categorical_splits: Literal["auto", "subset", "one_vs_rest"] = Field(
+        "auto",
+        description="`subset` sends any set of levels left, and `one_vs_rest` a single level. "
+        "`auto` is `subset` with a handicap for features that have many levels.",
+    )
+    missing: Literal["learn", "surrogate", "fractional", "impute"] = Field(
+        "learn",
+        description="A row with a gap goes the way that each split learned, follows surrogate "
+        "splits, goes down both sides in part, or takes the median or commonest value.",
+    )
+    max_surrogates: int = Field(
+        5, ge=0, le=100, description="The most surrogates that a split keeps."
+    )
+    unseen: Literal["missing", "error"] = Field(
+        "missing", description="Whether a category not seen in training is a gap or an error."
+    )
+
+    class_weight: Annotated[
+        Literal["balanced"] | dict[str, Factor] | None,
+        _expects('"balanced", or a positive weight for each class by name'),
+    ] = Field(
+        None,
+        description="A factor on the weight of each class's rows (1 where left out). `balanced` "
+        "gives every class the same total.",
+    )
+    priors: dict[str, Share] | None = Field(
+        None, description="Each class's share in the population; they add up to 1."
+    )
+    costs: dict[str, dict[str, Cost]] | None = Field(
+        None,
+        description="The cost of each mistake, as `{actual: {predicted: cost}}` (1 where left "
+        "out). It acts on splitting, pruning, the predicted class and the metrics.",
+    )
+    feature_costs: dict[str, Factor] | None = Field(
+        None,
+        description="The cost of testing each feature (1 where left out). A split is scored by "
+        "its gain for each unit of cost.",
+    )
+    balance: float = Field(
+        0.0,
+        ge=0,
+        le=1000,
+        description="Favours even splits, and so short paths: a split's score gains this, times "
+        "the node's impurity, times the lighter side's share of the weight.",
+    )
+
+    prune: Literal["auto", "none", "cv", "holdout"] = Field(
+        "auto",
+        description="How a single tree's size is chosen: by cross-validation, on held-out rows, "
+        "or not at all.",
+    )
+    prune_risk: Literal["brier", "error"] = Field(
+        "brier",
+        description="What pruning weighs against size: squared error (total Gini impurity, or "
+        "variance) or the cost of misclassification.",
+    )
+    prune_rule: Literal["min", "1se"] = Field(
+        "min",
+        description="Take the size with the least validated risk, or the smallest within one "
+        "standard error of it.",
+    )
+    ccp_alpha: float | None = Field(
+        None, ge=0, description="Prune at this price for a leaf, in risk for each unit of weight."
+    )
+    cv_folds: int = Field(5, ge=2, le=100, description="The folds of cross-validation.")
+    holdout_share: float = Field(
+        0.25, gt=0, lt=1, description='The share of rows that `prune: "holdout"` sets aside.'
+    )
+    smoothing: Literal[0] = Field(0, description="0 predicts each leaf's raw shares.")
+    calibration: Literal["none"] = Field("none", description="Probabilities are left as they are.")
+    self_evaluation: bool = Field(
+        True, description="Estimate the model's quality from rows that it did not fit."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_plain_values(cls, given: Any) -> Any:
+        return _plain(given) if isinstance(given, Mapping) else given
+
+    @model_validator(mode="after")
+    def _refuse_conflicts(self) -> Self:
+        for conflict, message in self._conflicts():
+            if conflict:
+                raise ValueError(message)
+        return self
+
+    def changed(self, name: str) -> bool:
+        """Whether a parameter is away from its default."""
+        return bool(getattr(self, name) != type(self).model_fields[name].default)
+
+    def _conflicts(self) -> list[tuple[bool, str]]:
+        validates = self.kind == "tree" and self.prune != "none" and self.ccp_alpha is None
+        folds = self.kind == "tree" and self.prune != "holdout"
+        return [
+            (
+                (self.criterion == "tsallis") != (self.q is not None),
+                'q and criterion "tsallis" go together: give both or neither.',
+            ),
+            (
+                self.changed("max_surrogates") and self.missing != "surrogate",
+                'max_surrogates needs missing "surrogate".',
+            ),
+            (
+                self.class_weight is not None and self.priors is not None,
+                "class_weight and priors both set the weight of each class: give one of them.",
+            ),
+            (
+                self.priors is not None and abs(sum(self.priors.values()) - 1) > 1e-6,
+                "priors must add up to 1.",
+            ),
+            (
+                self.ccp_alpha is not None and self.prune in ("cv", "holdout"),
+                f'ccp_alpha fixes the size that prune "{self.prune}" would choose: give one.',
+            ),
+            (
+                self.changed("prune_rule") and not validates,
+                'prune_rule needs a tree with prune "cv" or "holdout", and no ccp_alpha.',
+            ),
+            (
+                self.changed("prune_risk") and self.kind == "forest" and self.ccp_alpha is None,
+                'With kind "forest", prune_risk needs ccp_alpha.',
+            ),
+            (
+                self.changed("holdout_share") and self.prune != "holdout",
+                'holdout_share needs prune "holdout".',
+            ),
+            (
+                self.changed("cv_folds") and not (folds and (validates or self.self_evaluation)),
+                'cv_folds needs kind "tree" with prune "cv", or with self_evaluation and no '
+                "holdout.",
+            ),
+        ]
+
+
+class TreeParams(Params):
+    """The parameters of a single tree."""
+
+    kind = "tree"
+
+    @classmethod
+    def _unknown_field(cls, name: str) -> str:
+        if name in ForestParams.model_fields:
+            return f'{name} needs kind "forest".'
+        return super()._unknown_field(name)
+
+
+class ForestParams(Params):
+    """The parameters of a random forest."""
+
+    kind = "forest"
+
+    n_estimators: int = Field(100, ge=1, le=100_000, description="The number of trees.")
+    max_features: Annotated[
+        Literal["auto", "sqrt", "log2"] | Count | Share | None,
+        _expects('"auto", "sqrt", "log2", a count, a share up to 1.0, or null for all'),
+    ] = Field(
+        "auto",
+        description="How many features each node draws: `sqrt` or `log2` of their number, a "
+        "count, a share, or null for all.",
+    )
+    bootstrap: bool = Field(True, description="Draw each tree's rows with replacement.")
+    max_samples: Annotated[
+        Count | Share | None, _expects("a count, or a share of the rows up to 1.0")
+    ] = Field(
+        None,
+        description="How many rows each tree draws: a count or a share. Without `bootstrap` "
+        "they are drawn without replacement.",
+    )
+    sampling: Literal["uniform", "stratified", "balanced"] = Field(
+        "uniform",
+        description="Draw from all rows at once, from each class in proportion, or equally from "
+        "each class (by default as many as the rarest has).",
+    )
+
+    def _conflicts(self) -> list[tuple[bool, str]]:
+        takes_all = not self.bootstrap and self.max_samples is None
+        return [
+            *super()._conflicts(),
+            (
+                self.prune in ("cv", "holdout"),
+                f'prune "{self.prune}" needs kind "tree". A forest takes ccp_alpha.',
+            ),
+            (
+                self.sampling == "stratified" and takes_all,
+                'sampling "stratified" needs bootstrap or max_samples.',
+            ),
+            (
+                self.sampling == "balanced" and (self.changed("class_weight") or bool(self.priors)),
+                'sampling "balanced" already evens out the classes: drop class_weight and priors.',
+            ),
+        ]
