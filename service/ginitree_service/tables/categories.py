@@ -1,0 +1,74 @@
+"""Columns of categories: gathering spellings into levels, and finding a cell's level again."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from ginitree.columns import Categorical, Label
+
+from .cells import Nested, as_text, canonical, category_key, category_text
+from .columns import Distinct
+from .errors import show_some
+from .table import Table
+
+
+def gather(cells: Distinct, case_sensitive: bool) -> tuple[Categorical, list[str]]:
+    """Sorted text levels, each in its commonest spelling, and a notice of any merges."""
+    texts = [category_text(cell) for cell in cells.values]
+    rows: Counter[str] = Counter()
+    for text, count in zip(texts, cells.counts.tolist(), strict=True):
+        rows[text] += count
+    rows.pop("", None)
+
+    by_key: dict[str, str] = {}
+    # The sorts are stable, so a tie goes to the first spelling in order, whatever the row order.
+    level_of = {
+        text: by_key.setdefault(category_key(text, case_sensitive), text)
+        for text in sorted(sorted(rows), key=rows.__getitem__, reverse=True)
+    }
+    levels = sorted(by_key.values())
+    code_of = {level: code for code, level in enumerate(levels)}
+    codes = np.array([code_of[level_of[text]] if text else -1 for text in texts], np.int32)
+
+    merged = [
+        f"{text} → {level}"
+        for text, level in level_of.items()
+        if text != level and canonical(text) != canonical(level)
+    ]
+    notice = (
+        f"Spellings that differ only in case were merged: {show_some(merged)}. "
+        "To keep them apart, list the column in `case_sensitive`."
+    )
+    return Categorical(codes[cells.codes], tuple(levels)), [notice] if merged else []
+
+
+class Levels:
+    """Finds the level that a cell names, however it is spelled."""
+
+    def __init__(self, levels: Sequence[Label], case_sensitive: bool) -> None:
+        self._case_sensitive = case_sensitive
+        self.exact = {as_text(level): code for code, level in enumerate(levels)}
+        self._by_key: dict[str, int | None] = {}
+        for text, code in self.exact.items():
+            key = category_key(text, case_sensitive)
+            self._by_key[key] = None if key in self._by_key else code
+
+    def code(self, cell: object) -> int | None:
+        """The level's index, -1 for a gap, or None for a value that is no level."""
+        text = category_text(cell)
+        if not text:
+            return -1
+        if (code := self.exact.get(text)) is not None:
+            return code
+        return self._by_key.get(category_key(text, self._case_sensitive))
+
+
+def nested_doubt(table: Table, name: str, cells: Distinct) -> str | None:
+    if Nested not in set(map(type, cells.values)):
+        return None
+    nested = [index for index, cell in enumerate(cells.values) if isinstance(cell, Nested)]
+    return (
+        f"{table.place(name, cells.first(nested))}, which is nested. A cell takes one number, "
+        "text, boolean or null: give each part a column of its own, or list this one in `ignore`."
+    )

@@ -1,0 +1,76 @@
+"""What a single cell is: blank, a gap, or the name of a category."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Nested:
+    """A list or an object where a single value belongs."""
+
+    json: str
+
+    def __repr__(self) -> str:
+        return self.json
+
+
+class Absent:
+    """Stands for a key that a JSON row lacks, which is not the same as a null."""
+
+
+ABSENT = Absent()
+
+# Dates from typed formats are held as ISO 8601 text.
+Cell = bool | int | float | str | Nested | None
+
+# Missing among numbers and dates, but ordinary values among words.
+GAP_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none", "nan", "nat", "?", "\\n"})
+BOOLEANS = {"true": True, "false": False}
+LARGEST_EXACT = 2**53
+
+_LOOKALIKES = str.maketrans("\u00a0\u202f\u2009\u2018\u2019", "   ''", "\ufeff\u200b")
+_WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+
+
+def clean(text: str) -> str:
+    """Text without the differences that a reader cannot see."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_LOOKALIKES))
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.strip().strip("\0")
+
+
+def as_text(cell: object) -> str:
+    """The cell as a CSV file would spell it. A blank cell gives the empty string."""
+    if isinstance(cell, str):
+        return clean(cell)
+    if cell is None or cell != cell:
+        return ""
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) <= LARGEST_EXACT:
+        return str(int(cell))
+    return str(cell)
+
+
+def category_text(cell: object) -> str:
+    """The cell's spelling as a category, or the empty string where it is missing."""
+    text = as_text(cell)
+    return "" if text in ("NaN", "nan") else text
+
+
+def canonical(text: str) -> str:
+    """One spelling for 12 and 12.0, and one for true and TRUE."""
+    if text.endswith("0") and (whole := _WHOLE_WITH_POINT.fullmatch(text)):
+        return whole[1]
+    return lower if (lower := text.lower()) in BOOLEANS else text
+
+
+def category_key(text: str, case_sensitive: bool) -> str:
+    """Spellings with the same key are one category. A lone letter keeps its case."""
+    text = canonical(text)
+    if case_sensitive or (lower := text.lower()) == text:
+        return text
+    return lower if sum(map(str.isalpha, text)) > 1 else text

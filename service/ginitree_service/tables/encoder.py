@@ -1,0 +1,182 @@
+"""Turns a request's table into the matrix that a model predicts from."""
+
+from collections.abc import Iterable, Sequence
+from math import nan
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ginitree.columns import Feature
+
+from .categories import Levels, nested_doubt
+from .cells import as_text
+from .columns import Floats, RawColumn, distinct, first_absent, plain_numbers
+from .errors import TableError, plural, show, show_some
+from .inference import NOUNS
+from .quantities import read_cell, scan, settle
+from .rules import ColumnRule
+from .table import Table, match_names, suggest
+
+Unseen = Literal["missing", "error"]
+
+# Up to this many rows, going cell by cell beats the fixed cost of array operations.
+_FEW_ROWS = 16
+_REMEMBERED_HEADERS = 32
+
+
+class _Slot(NamedTuple):
+    rule: ColumnRule
+    levels: Levels | None
+    has_missing: bool
+
+
+# A feature's column in the table, whether it is numeric, its levels as spelled, and its slot.
+_Step = tuple[int, bool, dict[str, int], _Slot]
+
+
+class Encoder:
+    """Reads cells by the rules that a model was trained with. Threads may share one."""
+
+    def __init__(self, rules: Iterable[ColumnRule], features: Sequence[Feature]) -> None:
+        by_name = {rule.name: rule for rule in rules}
+        self._names = [feature.name for feature in features]
+        self._slots = []
+        for feature in features:
+            kind = "numeric" if feature.categories is None else "categorical"
+            rule = by_name.get(feature.name) or ColumnRule(name=feature.name, type=kind)
+            categories = feature.categories
+            levels = None if categories is None else Levels(categories, rule.case_sensitive)
+            self._slots.append(_Slot(rule, levels, feature.has_missing))
+        self._plans: dict[tuple[str, ...], tuple[list[_Step], bool]] = {}
+
+    def encode(self, table: Table, unseen: Unseen = "missing") -> tuple[Floats, list[str]]:
+        """A C-contiguous matrix with a column for each feature, and warnings.
+
+        A category is its index in the feature's `categories`; NaN is missing or unseen.
+        """
+        if not table.rows:
+            return np.empty((0, len(self._slots))), []
+        steps, complete = self._plans.get(table.names) or self._plan(table.names)
+        if complete and table.rows <= _FEW_ROWS and (matrix := _cell_by_cell(table, steps)):
+            return np.array(matrix, np.float64).reshape(table.rows, -1), []
+
+        warnings: list[str] = []
+        by_feature = np.empty((len(steps), table.rows))
+        for values, (position, _, _, slot) in zip(by_feature, steps, strict=True):
+            if position < 0:
+                values[:] = nan
+                warnings.append(f"Column {show(slot.rule.name)} is absent and counts as missing.")
+            else:
+                values[:] = _encode_column(table, position, slot, unseen, warnings)
+        return np.ascontiguousarray(by_feature.T), warnings
+
+    def _plan(self, names: tuple[str, ...]) -> tuple[list[_Step], bool]:
+        positions = match_names(self._names, names)
+        pairs = list(zip(positions, self._slots, strict=True))
+        lacking = [slot.rule.name for at, slot in pairs if at is None and not slot.has_missing]
+        if not lacking and pairs and all(at is None for at in positions):
+            lacking = self._names if names else []
+        if lacking:
+            spare = [name for at, name in enumerate(names) if at not in positions]
+            hint = f" {suggest(lacking[0], spare or names)}"
+            raise TableError(
+                f"The table lacks {show_some(lacking, 20)}, which the model needs.{hint} "
+                "Where a value is unknown, send a null or an empty cell."
+            )
+        steps = [
+            (
+                -1 if at is None else at,
+                slot.rule.type == "numeric",
+                slot.levels.exact if slot.levels else {},
+                slot,
+            )
+            for at, slot in pairs
+        ]
+        if len(self._plans) >= _REMEMBERED_HEADERS:
+            self._plans.clear()
+        self._plans[names] = plan = (steps, None not in positions)
+        return plan
+
+
+def _cell_by_cell(table: Table, steps: list[_Step]) -> list[float] | None:
+    """The matrix row by row, or None if a cell needs its column's context or a message."""
+    columns: Sequence[Any] = table.columns
+    values: list[float] = []
+    for row in range(table.rows):
+        for position, numeric, exact, slot in steps:
+            cell = columns[position][row]
+            kind = type(cell)
+            if numeric and (kind is float or (kind is int and -1e300 < cell < 1e300)):
+                values.append(cell)
+            elif kind is str and cell in exact:
+                values.append(exact[cell])
+            elif (value := _lone_value(cell, slot)) is not None:
+                values.append(value)
+            else:
+                return None
+    return values
+
+
+def _lone_value(cell: object, slot: _Slot) -> float | None:
+    if not (cell is None or isinstance(cell, str | int | float)):
+        return None
+    if slot.levels:
+        code = slot.levels.code(cell)
+        return nan if code == -1 else code
+    if (readings := read_cell(cell, slot.rule)) is None:
+        return nan
+    first, second = readings
+    if first != first:
+        return second if second == second else None
+    return first if first == second or second != second else None
+
+
+def _encode_column(
+    table: Table, position: int, slot: _Slot, unseen: Unseen, warnings: list[str]
+) -> Floats:
+    name, column, rule = table.names[position], table.columns[position], slot.rule
+    if rule.type == "numeric" and (numbers := plain_numbers(column)) is not None:
+        return numbers
+    cells = distinct(column)
+    if not slot.has_missing and None in cells.values:
+        _refuse_absent_key(table, name, column)
+    if doubt := nested_doubt(table, name, cells):
+        raise TableError(doubt)
+
+    if slot.levels is None:
+        found = scan(cells, rule)
+        if found.words:
+            example = "2024-01-31T09:30:00Z" if rule.type == "datetime" else "12.5"
+            raise TableError(
+                f"{table.place(name, cells.first(found.words))}, but the model needs a "
+                f"{NOUNS[rule.type]} there. Send one such as {example}, or a null or an empty cell."
+            )
+        settled = settle(table, name, found, rule)
+        if settled.doubt:
+            raise TableError(settled.doubt)
+        return settled.values
+
+    codes = [slot.levels.code(cell) for cell in cells.values]
+    if new := [index for index, code in enumerate(codes) if code is None]:
+        if unseen == "error":
+            raise TableError(
+                f"{table.place(name, cells.first(new))}, a category that training did not see. "
+                f"Send one of {show_some(list(slot.levels.exact), 10)}, or set unseen to missing."
+            )
+        texts = list(dict.fromkeys(as_text(cells.values[index]) for index in new))
+        rows = plural(int(cells.counts[new].sum()), "row")
+        warnings.append(
+            f"Column {show(name)} has unseen categories in "
+            f"{rows}, counted as missing: {show_some(texts)}."
+        )
+    return np.array([nan if code is None or code < 0 else code for code in codes], float)[
+        cells.codes
+    ]
+
+
+def _refuse_absent_key(table: Table, name: str, column: RawColumn) -> None:
+    if (row := first_absent(column)) is not None:
+        raise TableError(
+            f"Row {row + table.first_row} lacks the key {show(name)}, which had no gaps in "
+            "training. Add it, with null if its value is unknown."
+        )

@@ -1,0 +1,110 @@
+"""Excel workbooks."""
+
+import io
+import re
+import zipfile
+from datetime import date, time, timedelta
+from typing import Any
+
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from .cells import Cell, as_text
+from .columns import RawColumn
+from .errors import TableError, show, show_some
+from .from_arrow import refusing_damage
+from .layout import EMPTY, TOP_ROWS, assemble, find_header
+from .options import Limits, ReadOptions
+from .table import Table
+
+_CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,7})(\d{1,10})["']""")
+# The reader holds a sheet as a full rectangle, at this many bytes a cell.
+_CELL_BYTES = 32
+_BLOCK = 1 << 22
+
+
+def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Table:
+    with refusing_damage("an xlsx workbook"):
+        _check_size(data, limits)
+        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
+            name, grid = _choose_sheet(book, options.sheet)
+    first = next((at for at, row in enumerate(grid) if any(map(as_text, row))), 0)
+    top = grid[: first + TOP_ROWS + (options.header_row or 0)]
+    start, header = find_header(top, options)
+    limits.check_shape(len(grid) - start, len(header))
+    columns: list[RawColumn] = [[row[at] for row in grid[start:]] for at in range(len(header))]
+    notices = [f"Read the sheet {show(name)}."]
+    return assemble(header, columns, options, above=top[: max(start - 1, 0)], notices=notices)
+
+
+def _check_size(data: bytes, limits: Limits) -> None:
+    """Checks the unpacked size, and the rectangle that each sheet's cells span."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise TableError(
+                "The file is a zip archive but no xlsx workbook. Send the table itself."
+            )
+        limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+        for member in archive.infolist():
+            rows = columns = 0
+            with archive.open(member) as part:
+                tail = b""
+                while block := part.read(_BLOCK):
+                    addresses = _CELL_ADDRESS.findall(tail + block)
+                    tail = block[-64:]
+                    rows = max([rows, *map(int, {row for _, row in addresses})])
+                    columns = max([columns, *map(_position, {name for name, _ in addresses})])
+                    limits.check_bytes(rows * columns * _CELL_BYTES)
+
+
+def _position(letters: bytes) -> int:
+    position = 0
+    for letter in letters.upper():
+        position = 26 * position + letter - ord("A") + 1
+    return position
+
+
+def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> tuple[str, list[list[Cell]]]:
+    names = book.sheet_names
+    if wanted is not None:
+        by_name = {str(at): name for at, name in enumerate(names, 1)}
+        by_name |= {name.casefold(): name for name in names}
+        if (name := by_name.get(wanted.casefold())) is None:
+            raise TableError(
+                f"There is no sheet {show(wanted)}. Set sheet to one of {show_some(names, 20)}."
+            )
+        return name, _grid(book, name)
+
+    shapes = {}
+    for sheet in book.sheets_metadata:
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet:
+            cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+            if cells.height:
+                shapes[sheet.name] = (cells.height, cells.width)
+    # A sheet of notes has one row or one column.
+    tables = [name for name, shape in shapes.items() if min(shape) > 1] or list(shapes)
+    if not tables:
+        raise TableError(EMPTY)
+    if len(tables) > 1:
+        raise TableError(
+            f"Several sheets hold a table. Set sheet to one of {show_some(tables, 20)}."
+        )
+    return tables[0], _grid(book, tables[0])
+
+
+def _grid(book: CalamineWorkbook, name: str) -> list[list[Cell]]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    return [[_as_cell(value) for value in row] for row in rows]
+
+
+def _as_cell(value: Any) -> Cell:
+    if isinstance(value, float):
+        return int(value) if value.is_integer() and abs(value) < 1e15 else value
+    if isinstance(value, str | int):
+        return None if value == "" else value
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    assert isinstance(value, CellError)
+    return value.value

@@ -1,0 +1,275 @@
+"""Decides what a column holds, from all of its cells."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ginitree.columns import Categorical, Column
+
+from .categories import gather, nested_doubt
+from .cells import canonical
+from .columns import Distinct, Mask, distinct, plain_numbers
+from .errors import TableError, plural, show, show_some
+from .numbers import split_unit
+from .options import ColumnType
+from .quantities import MEANINGS, Scan, scan, settle
+from .rules import ColumnRule
+from .table import Table, match_names
+
+NOUNS = {"numeric": "number", "datetime": "date"}
+
+# A scale such as 2, 3, 4, 5more has at most this many steps, and its words this share of rows.
+_FEW_LEVELS = 12
+_LEVEL_SHARE = 0.05
+_OPEN_ENDED = re.compile(r"\d+[ _-]?(\+|plus|(or[ _-]?)?more)|[<>≤≥]=? ?\d+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Typed:
+    """One column as read. With a doubt, `column` is only a best guess, fit for a preview."""
+
+    rule: ColumnRule
+    column: Column
+    choices: list[str] = field(default_factory=list)
+    # The choices that a job repeats, as they change what the model sees.
+    warnings: list[str] = field(default_factory=list)
+    doubt: str | None = None
+    settled_by: tuple[ColumnType, ...] = ()
+
+    def checked(self) -> "Typed":
+        if self.doubt:
+            raise TableError(self.doubt)
+        return self
+
+
+def type_columns(
+    table: Table,
+    names: Iterable[str],
+    *,
+    column_types: Mapping[str, ColumnType] | None = None,
+    case_sensitive: Collection[str] = (),
+) -> tuple[dict[str, Column], list[ColumnRule], list[str]]:
+    """The named columns as the library takes them, their rules, and warnings.
+
+    Raises for the first doubtful column. Options for columns that are not named are passed over,
+    so the table may be loaded in part; `check_columns` checks them against the whole.
+    """
+    names = list(names)
+    own = [table.find(name) for name in names]
+    declared, sensitive = column_options(table, column_types, case_sensitive)
+    columns, rules, warnings = {}, [], []
+    for name, found in zip(names, own, strict=True):
+        typed = type_column(table, found, declared.get(found), found in sensitive).checked()
+        columns[name] = typed.column
+        rules.append(typed.rule.model_copy(update={"name": name}))
+        warnings += [f"Column {show(name)}: {warning}" for warning in typed.warnings]
+    return columns, rules, warnings
+
+
+def column_options(
+    table: Table, column_types: Mapping[str, ColumnType] | None, case_sensitive: Collection[str]
+) -> tuple[dict[str, ColumnType], set[str]]:
+    """A job's options under the table's own spelling of the names."""
+
+    def own(names: Collection[str]) -> dict[str, str]:
+        positions = zip(names, match_names(list(names), table.names), strict=True)
+        return {name: table.names[at] for name, at in positions if at is not None}
+
+    types = column_types or {}
+    declared = {found: types[name] for name, found in own(types).items()}
+    return declared, set(own(case_sensitive).values())
+
+
+def type_column(
+    table: Table, name: str, declared: ColumnType | None = None, case_sensitive: bool = False
+) -> Typed:
+    raw = table.column(name)
+    if declared in (None, "numeric") and (numbers := plain_numbers(raw)) is not None:
+        return Typed(ColumnRule(name=name, type="numeric"), numbers)
+    return _Inference(table, name, distinct(raw), case_sensitive).run(declared)
+
+
+@dataclass(frozen=True)
+class _Inference:
+    table: Table
+    name: str
+    cells: Distinct
+    case_sensitive: bool
+
+    def run(self, declared: ColumnType | None) -> Typed:
+        if doubt := nested_doubt(self.table, self.name, self.cells):
+            return replace(self.categorical(), doubt=doubt)
+        if declared == "categorical":
+            return self.categorical()
+        if declared:
+            return self.as_declared(declared)
+
+        rule = ColumnRule(name=self.name, type="numeric")
+        numbers = scan(self.cells, rule)
+        if numbers.codes:
+            return self.with_codes(numbers, rule)
+        if not numbers.words:
+            if numbers.readable.any() or not any(numbers.texts(numbers.gaps)):
+                return self.quantity(numbers, rule)
+            return self.categorical()
+        date_rule = ColumnRule(name=self.name, type="datetime")
+        dates = scan(self.cells, date_rule)
+        if self.rows(dates.readable) > self.rows(numbers.readable):
+            if not dates.words:
+                return self.quantity(dates, date_rule)
+            return self.with_words(dates, date_rule)
+        return self.with_units(numbers, rule) or self.with_words(numbers, rule)
+
+    def rows(self, chosen: Mask | list[int]) -> int:
+        return int(self.cells.counts[chosen].sum())
+
+    def place(self, chosen: Mask | list[int]) -> str:
+        return self.table.place(self.name, self.cells.first(chosen))
+
+    def setting(self, kind: ColumnType) -> str:
+        return f"column_types {json.dumps({self.name: kind}, ensure_ascii=False)}"
+
+    def categorical(self, why: str | None = None) -> Typed:
+        column, merges = gather(self.cells, self.case_sensitive)
+        column = Categorical(column.codes, tuple(canonical(str(level)) for level in column.levels))
+        rule = ColumnRule(name=self.name, type="categorical", case_sensitive=self.case_sensitive)
+        notes = [why, *merges] if why else merges
+        return Typed(rule, column, notes, notes)
+
+    def quantity(self, found: Scan, rule: ColumnRule) -> Typed:
+        settled = settle(self.table, self.name, found)
+        convention, choices = settled.convention, []
+        if found.kind == "datetime":
+            rule = rule.model_copy(update={"date_order": convention})
+            choices.append("Dates are read as UTC unless they carry an offset.")
+        elif convention:
+            other = "," if convention == "." else "."
+            texts = (self.cells.values[at] for at in np.flatnonzero(found.readable).tolist())
+            thousands = any(type(text) is str and other in text for text in texts)
+            rule = rule.model_copy(update={"decimal": convention, "thousands": thousands})
+            if thousands:
+                choices.append(f"{other!r} is read as a thousands mark.")
+        if convention and convention != ".":
+            choices.append(f"Read with {MEANINGS[convention]}.")
+        if rule.unit:
+            choices.append(f"The unit {rule.unit!r} is dropped, and the numbers are not rescaled.")
+        if gap_words := sorted(set(found.texts(found.gaps)) - {""}):
+            choices.append(f"Read as missing: {show_some(gap_words)}.")
+        settled_by: tuple[ColumnType, ...] = ("categorical",) if settled.doubt else ()
+        if settled.mixed and found.kind == "numeric":
+            settled_by += ("numeric",)
+        return Typed(rule, settled.values, choices, [], settled.doubt, settled_by)
+
+    def as_declared(self, kind: ColumnType) -> Typed:
+        """Reads what can be read as `kind`. The other words count as missing from now on."""
+        rule = ColumnRule(name=self.name, type=kind, compact_dates=kind == "datetime")
+        found = scan(self.cells, rule)
+        units = self.units(found) if kind == "numeric" else {}
+        if len(units) > 1 and self.rows(found.words) > self.rows(found.readable):
+            raise TableError(
+                f"{self.place(found.words)}, and the column mixes the units "
+                f"{show_some(sorted(units))}. Convert the numbers to one unit."
+            )
+        if len(units) == 1 and self.rows(*units.values()) >= self.rows(found.readable):
+            rule = rule.model_copy(update={"unit": next(iter(units))})
+            found = scan(self.cells, rule)
+        warnings = []
+        if found.words:
+            if not found.readable.any():
+                raise TableError(
+                    f"{self.place(found.words)}, and no cell of the column is a {NOUNS[kind]}. "
+                    f"Remove {self.setting(kind)}."
+                )
+            words = found.texts(found.words)
+            rule = rule.model_copy(update={"missing_words": frozenset(words)})
+            warnings.append(
+                f"{plural(self.rows(found.words), 'cell')} with no {NOUNS[kind]} "
+                f"counted as missing: {show_some(words)}."
+            )
+        typed = self.quantity(found, rule)
+        doubt = None if kind in typed.settled_by else typed.doubt
+        return replace(typed, warnings=warnings, doubt=doubt)
+
+    def with_codes(self, numbers: Scan, rule: ColumnRule) -> Typed:
+        example = f"{self.place(numbers.codes)}, which would lose digits as a number"
+        fractions = numbers.readable & (numbers.first != np.floor(numbers.first))
+        if self.rows(fractions) <= self.rows(numbers.codes) + self.rows(numbers.words):
+            return self.categorical(
+                f"{example}, so the column is categorical. For numbers, set "
+                f"{self.setting('numeric')}."
+            )
+        return self.doubtful(numbers, rule, f"{example}, among numbers with decimals.", "")
+
+    def units(self, numbers: Scan) -> dict[str, list[int]]:
+        """The words that are a number and a unit, by unit."""
+        units: dict[str, list[int]] = {}
+        for index, text in zip(numbers.words, numbers.texts(numbers.words), strict=True):
+            if (unit := split_unit(text)[1]) and not _OPEN_ENDED.fullmatch(text):
+                units.setdefault(unit, []).append(index)
+        return units
+
+    def with_units(self, numbers: Scan, rule: ColumnRule) -> Typed | None:
+        """Reads a column such as $12 or 45%, and doubts one such as 12 kg."""
+        units = self.units(numbers)
+        measured = [index for indices in units.values() for index in indices]
+        if 2 * self.rows(measured) <= self.rows(numbers.words) + self.rows(numbers.readable):
+            return None
+        symbols = [unit for unit in units if not unit[-1].isalpha()]
+        if len(units) == 1:
+            rule = rule.model_copy(update={"unit": next(iter(units))})
+            found = scan(self.cells, rule)
+            if symbols and not found.words and not numbers.readable.any():
+                return self.quantity(found, rule)
+            numbers = found
+        # Seats such as 12A and a few sizes such as 4GB are ordinary categories.
+        fractional = any("." in text or "," in text for text in numbers.texts(measured))
+        if not symbols and not fractional and (len(measured) <= _FEW_LEVELS or len(units) > 3):
+            return None
+        cause = f"{self.place(measured)}, a number with a unit."
+        return self.doubtful(numbers, rule, cause, " to drop the unit")
+
+    def with_words(self, found: Scan, rule: ColumnRule) -> Typed:
+        """Numbers or dates beside words: plainly categories, or else a doubt."""
+        if not found.readable.any():
+            return self.categorical()
+        noun = NOUNS[found.kind]
+        if self.is_plainly_categorical(found):
+            return self.categorical(
+                f"It mixes {noun}s with words such as {show(found.texts(found.words[:1])[0])}, "
+                f"so it is categorical. For {noun}s, set {self.setting(found.kind)}."
+            )
+        cause = (
+            f"{self.place(found.words)}, but {plural(self.rows(found.readable), 'row')} of the "
+            f"column hold a {noun}."
+        )
+        return self.doubtful(found, rule, cause, " to count such words as missing")
+
+    def is_plainly_categorical(self, found: Scan) -> bool:
+        values = np.unique(np.fmax(found.first, found.second)[found.readable])
+        value_rows, word_rows = self.rows(found.readable), self.rows(found.words)
+        if word_rows > value_rows and len(values) <= len(found.words):
+            return True
+        if (
+            found.kind == "datetime"
+            or len(values) > _FEW_LEVELS
+            or (values != np.floor(values)).any()
+        ):
+            return False
+        if all(map(_OPEN_ENDED.fullmatch, found.texts(found.words))):
+            return True
+        # Levels recur; a slip of the pen does not.
+        recur = word_rows >= 2 * len(found.words) and value_rows >= 2 * len(values)
+        return recur and word_rows >= _LEVEL_SHARE * (word_rows + value_rows)
+
+    def doubtful(self, found: Scan, rule: ColumnRule, cause: str, effect: str) -> Typed:
+        typed = self.quantity(found, rule)
+        doubt = (
+            f"{cause} Correct the file, or set {self.setting(found.kind)}{effect}, "
+            f"or {self.setting('categorical')} to make each value a category."
+        )
+        if typed.doubt:
+            return replace(typed, doubt=f"{doubt} {typed.doubt}")
+        return replace(typed, doubt=doubt, settled_by=(found.kind, "categorical"))

@@ -1,0 +1,231 @@
+"""Finds the table in a grid made for people: below titles, among blank rows, above totals."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from .cells import GAP_WORDS, as_text
+from .columns import RawColumn, blanks, cells_of, cut, distinct, keep_rows
+from .dates import read_date
+from .errors import TableError, plural, show, show_some
+from .numbers import is_number, read_number
+from .options import ReadOptions
+from .quantities import scan, settle
+from .rules import ColumnRule
+from .table import Table, name_columns
+
+# How many rows are looked at to find the delimiter, the header and a row of units.
+TOP_ROWS = 60
+EMPTY = "The file is empty. Send a row of column names, with the data below it."
+
+_YEAR = re.compile(r"(19|20)\d\d")
+_TOTAL = re.compile(
+    r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt|suma|somme"
+    r"|итого|всего|合计|合計|总计)( \w+)?:?",
+    re.IGNORECASE,
+)
+
+
+def find_header(top: Sequence[Sequence[object]], options: ReadOptions) -> tuple[int, list[str]]:
+    """How many of the top rows come before the data, and the column names as written."""
+    rows = [[as_text(cell) for cell in row] for row in top]
+    filled = [index for index, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise TableError(EMPTY)
+    if options.header_row == 0:
+        return 0, [f"column_{at + 1}" for at in range(len(rows[filled[0]]))]
+    if options.header_row:
+        if options.header_row - 1 not in filled:
+            raise TableError(
+                f"Row {options.header_row} is blank. Set header_row to the names' row."
+            )
+        return options.header_row, rows[options.header_row - 1]
+
+    header = _below_titles(rows, filled)
+    names = rows[header]
+    numbers = [read_number(name)[0] for name in names if is_number(name)]
+    # Years and positions are common names, and they ascend.
+    ascend = len(numbers) > 1 and all(a < b for a, b in pairwise(numbers))
+    as_names = all(map(float.is_integer, numbers)) and (ascend or 0 in numbers or len(numbers) == 1)
+    if 2 * len(numbers) >= sum(map(bool, names)) and not (
+        as_names and len(set(numbers)) == len(numbers)
+    ):
+        raise TableError(
+            f"Row {header + 1} holds {show_some(names)}, which look like data, not column names. "
+            f"Add a header, or set header_row=0 if there is none, or header_row={header + 1} if "
+            "these are the names."
+        )
+    return header + 1, names
+
+
+def _below_titles(rows: list[list[str]], filled: list[int]) -> int:
+    """The first row with content, unless it is plainly a title over a fuller row of names."""
+    extents = {at: max(i for i, text in enumerate(rows[at], 1) if text) for at in filled}
+    counts = {at: sum(map(bool, rows[at])) for at in filled}
+    usual = Counter(extents.values())
+    width = max(usual, key=lambda extent: (usual[extent], extent))
+    used = len({i for at in filled for i, text in enumerate(rows[at][:width]) if text})
+    for place, at in enumerate(filled):
+        comment = rows[at][0].startswith("#") and extents[at] != width
+        # A header may leave the first column, an index, without a name.
+        index_only = extents[at] >= width and counts[at] == used - 1 and not rows[at][0]
+        if comment or not (counts[at] >= used or index_only):
+            continue
+        names = [text for text in rows[at] if text]
+        if any(_is_quantity(name) and not _YEAR.fullmatch(name) for name in names):
+            break
+        below = [rows[later] for later in filled[place + 1 :]]
+        over_numbers = any(
+            _is_quantity(text) and not _is_quantity(name)
+            for row in below[:1]
+            for name, text in zip(rows[at], row, strict=False)
+        )
+        set_apart = at - 1 not in filled
+        sparse = all(2 * counts[t] <= used or rows[t][0].startswith("#") for t in filled[:place])
+        if len(set(names)) == len(names) and below and (over_numbers or set_apart or sparse):
+            return at
+        break
+    return filled[0]
+
+
+def _is_quantity(text: str) -> bool:
+    return is_number(text) or any(value == value for value in read_date(text))
+
+
+def assemble(
+    header: list[str],
+    columns: list[RawColumn],
+    options: ReadOptions,
+    *,
+    above: Sequence[Sequence[object]],
+    notices: list[str],
+    delimiter: str | None = None,
+) -> Table:
+    """The table under a header. `above` holds the rows that came before the header."""
+    if titles := [text for row in above if (text := " ".join(filter(None, map(as_text, row))))]:
+        notices.append(
+            f"The column names were taken from row {len(above) + 1}, leaving out "
+            f"{show_some(titles, 3)} above it. To choose another row, set header_row."
+        )
+    rows = len(columns[0])
+    # In a table of one column, a blank cell is the only way to write a missing value.
+    if len(columns) > 1:
+        blank = np.ones(rows, bool)
+        for column in columns:
+            if blank.any():
+                blank &= blanks(column)
+        if count := int(blank.sum()):
+            columns, rows = [keep_rows(column, ~blank) for column in columns], rows - count
+            notices.append(f"Left out {plural(count, 'row')} with no values.")
+
+    last_named = max(at for at, name in enumerate(header) if name)
+    kept = []
+    for at, (name, column) in enumerate(zip(header, columns, strict=True)):
+        if not name:
+            blank = blanks(column)
+            if blank.all():
+                continue
+            if at > last_named and blank.any():
+                row = int(blank.argmin())
+                raise TableError(
+                    f"Row {row + 1} holds {show(cells_of(cut(column, row, row + 1))[0])} in "
+                    f"column {at + 1}, past the last column name. Name it, or remove the cell."
+                )
+        kept.append(at)
+    if len(kept) < len(header):
+        notices.append(
+            f"Left out {plural(len(header) - len(kept), 'column')} with no name or values."
+        )
+    names, made_up = name_columns(header[at] for at in kept)
+    table = Table(
+        names, [columns[at] for at in kept], rows, options, (*notices, *made_up), delimiter
+    )
+    return _without_totals(_without_units(table))
+
+
+def _without_units(table: Table) -> Table:
+    if table.options.units_row == "drop" and table.rows:
+        return _part(table, 1, table.rows, "Left out the row of units below the header.")
+    if table.options.units_row or table.rows < 3:
+        return table
+    units, described = [], False
+    for name, column in zip(table.names, table.columns, strict=True):
+        first = as_text(cells_of(cut(column, 0, 1))[0])
+        if first[:1].isdigit() or _is_quantity(first):
+            return table
+        below = [as_text(cell) for cell in cells_of(cut(column, 1, TOP_ROWS))]
+        values = [text for text in below if text.lower() not in GAP_WORDS]
+        if first.lower() in GAP_WORDS:
+            continue
+        if first in values:
+            return table
+        if values and all(map(_is_quantity, values)):
+            units.append((name, first))
+        elif first[0].isalpha():
+            described = True
+    if len(units) > described and len(table.names) > 1:
+        name, unit = units[0]
+        raise TableError(
+            f"{table.place(name, (0, unit))} above numbers, so it looks like a row of units. "
+            "Set units_row=drop to leave it out, or units_row=keep if it is data."
+        )
+    return table
+
+
+def _without_totals(table: Table) -> Table:
+    if table.options.totals_row == "drop" and table.rows:
+        return _part(table, 0, table.rows - 1, "Left out the last row, as totals.")
+    if table.options.totals_row or table.rows < 3:
+        return table
+    last = {
+        name: as_text(cells_of(cut(column, table.rows - 1, table.rows))[0])
+        for name, column in zip(table.names, table.columns, strict=True)
+    }
+    numbers = [name for name, text in last.items() if is_number(text)]
+    words = [name for name, text in last.items() if text and name not in numbers]
+    labels = [
+        name
+        for name in words
+        if _TOTAL.fullmatch(last[name]) and _occurs_only_last(table.column(name))
+    ]
+    if labels:
+        found = labels[0]
+        is_total = bool(numbers) and (
+            (len(words) == 1 and "" in last.values()) or any(_sums_up(table, n) for n in numbers)
+        )
+    else:
+        # With no label, only a row of nothing but sums is beyond chance.
+        found = numbers[0] if numbers else ""
+        is_total = not words and len(numbers) > 1 and table.rows > 4
+        is_total = is_total and all(_sums_up(table, name) for name in numbers)
+    if is_total:
+        raise TableError(
+            f"{table.place(found, (table.rows - 1, last[found]))}, and looks like a totals row. "
+            "Set totals_row=drop to leave it out, or totals_row=keep if it is data."
+        )
+    return table
+
+
+def _occurs_only_last(column: RawColumn) -> bool:
+    """Whether the last cell is rare enough to be a label of totals or subtotals, not a category."""
+    cells = distinct(column)
+    return bool(cells.counts[cells.codes[-1]] == 1)
+
+
+def _sums_up(table: Table, name: str) -> bool:
+    found = scan(distinct(table.column(name)), ColumnRule(name=name, type="numeric"))
+    values = settle(replace(table, evidence={}), name, found).values
+    with np.errstate(all="ignore"):
+        total = np.nansum(values[:-1])
+        return bool(
+            np.count_nonzero(values[:-1]) > 1 and abs(total - values[-1]) < 1e-3 * abs(total)
+        )
+
+
+def _part(table: Table, start: int, stop: int, notice: str) -> Table:
+    columns = [cut(column, start, stop) for column in table.columns]
+    return replace(table, columns=columns, rows=stop - start, notices=(*table.notices, notice))

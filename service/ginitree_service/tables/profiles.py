@@ -1,0 +1,147 @@
+"""What the reader made of a table, for the person who sent it."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from math import isfinite
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from ginitree.columns import Categorical, Label
+
+from .cells import as_text
+from .columns import cells_of, cut
+from .dates import format_datetime
+from .errors import TableError
+from .inference import Typed, type_column
+from .options import ColumnType
+from .table import Table, find_name
+
+_COMMONEST = 10
+
+
+class LevelCount(BaseModel):
+    """A category and how often it occurs."""
+
+    value: str = Field(description="The category.", examples=["Biscoe"])
+    rows: int = Field(description="The rows that hold it.", examples=[168])
+
+
+class ColumnProfile(BaseModel):
+    """One column as it was read."""
+
+    name: str = Field(description="The column's name.", examples=["body_mass_g"])
+    type: ColumnType = Field(description="What its cells are read as.", examples=["numeric"])
+    missing: int = Field(description="Rows with no value.", examples=[2])
+    distinct: int = Field(description="Distinct values, gaps aside.", examples=[94])
+    min: float | str | None = Field(
+        None, description="The least finite number, or the first date.", examples=[2700]
+    )
+    max: float | str | None = Field(
+        None, description="The greatest finite number, or the last date.", examples=[6300]
+    )
+    mean: float | str | None = Field(
+        None, description="The mean of the finite numbers, or of the dates.", examples=[4201.75]
+    )
+    levels: list[LevelCount] | None = Field(
+        None, description=f"The {_COMMONEST} commonest categories, commonest first."
+    )
+    choices: list[str] = Field(
+        default_factory=list,
+        description="Each choice made in reading the column.",
+        examples=[["Read as missing: 'NA'."]],
+    )
+    doubt: str | None = Field(
+        None, description="Why a job cannot use the column as it stands, and the fix."
+    )
+    settled_by: list[ColumnType] = Field(
+        default_factory=list, description="The values of `column_types` that settle the doubt."
+    )
+
+
+def profile(table: Table) -> list[ColumnProfile]:
+    return [_profile(type_column(table, name)) for name in table.names]
+
+
+def _profile(typed: Typed) -> ColumnProfile:
+    column = typed.column
+    summary: dict[str, Any] = {}
+    if isinstance(column, Categorical):
+        missing, *counts = np.bincount(column.codes + 1, minlength=len(column.levels) + 1).tolist()
+        distinct = len(counts)
+        summary["levels"] = [
+            LevelCount(value=str(column.levels[code]), rows=counts[code])
+            for code in np.argsort(np.negative(counts), kind="stable")[:_COMMONEST]
+        ]
+    else:
+        present = np.sort(column[~np.isnan(column)])
+        missing = len(column) - len(present)
+        distinct = int(np.count_nonzero(present[1:] != present[:-1])) + bool(len(present))
+        if len(finite := present[np.isfinite(present)]):
+            # A power of two scales exactly, and keeps the sum from overflowing.
+            mean = float((finite / 2**64).mean()) * 2**64
+            values = {"min": float(finite[0]), "max": float(finite[-1]), "mean": mean}
+            summary = {key: _shown(value, typed.rule.type) for key, value in values.items()}
+    return ColumnProfile(
+        name=typed.rule.name,
+        type=typed.rule.type,
+        missing=missing,
+        distinct=distinct,
+        choices=typed.choices,
+        doubt=typed.doubt,
+        settled_by=list(typed.settled_by),
+        **summary,
+    )
+
+
+def _shown(value: float, kind: ColumnType) -> float | str | None:
+    """A value fit for strict JSON."""
+    if value != value:
+        return None
+    if kind == "datetime":
+        return format_datetime(value)
+    return value if isfinite(value) else str(value)
+
+
+def check_columns(
+    profiles: Sequence[ColumnProfile],
+    names: Iterable[str],
+    *,
+    column_types: Mapping[str, ColumnType] | None = None,
+    case_sensitive: Collection[str] = (),
+) -> None:
+    """Refuses, from the profile alone, unknown columns and doubtful ones among `names`."""
+    by_name = {column.name: column for column in profiles}
+    known = list(by_name)
+    declared = {find_name(name, known): kind for name, kind in (column_types or {}).items()}
+    for name in case_sensitive:
+        find_name(name, known)
+    for name in names:
+        column = by_name[find_name(name, known)]
+        if column.doubt and declared.get(column.name) not in column.settled_by:
+            raise TableError(column.doubt)
+
+
+def preview(
+    table: Table, n: int = 10, profiles: Sequence[ColumnProfile] | None = None
+) -> list[dict[str, Label | None]]:
+    """The first rows as read. A doubtful column shows its cells as given.
+
+    With the whole table's `profiles`, `table` need only hold its first rows.
+    """
+    rows = min(n, table.rows)
+    profiles = profiles or profile(table)
+    head = replace(table, columns=[cut(column, 0, rows) for column in table.columns], rows=rows)
+    columns = [_preview_column(head, column) for column in profiles]
+    names = [column.name for column in profiles]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _preview_column(head: Table, whole: ColumnProfile) -> list[Label | None]:
+    if whole.doubt:
+        return [as_text(cell) or None for cell in cells_of(head.column(whole.name))]
+    column = type_column(head, whole.name, whole.type).column
+    if isinstance(column, Categorical):
+        return [None if code < 0 else column.levels[code] for code in column.codes.tolist()]
+    return [_shown(value, whole.type) for value in column.tolist()]

@@ -1,0 +1,203 @@
+"""Columns of numbers and dates, whose cells may each be read under two conventions.
+
+1,234 is a different number with a decimal point and with a decimal comma, and 01/02/2024 is a
+different date with the day first and with the month first. A cell that fits only one convention
+proves it. A cell that fits both is read only where something settles the matter.
+"""
+
+import re
+from dataclasses import dataclass
+from math import nan
+from typing import Any, Literal
+
+import numpy as np
+from arro3.core import Array, DataType
+
+from .cells import GAP_WORDS, LARGEST_EXACT, Cell, as_text
+from .columns import Distinct, Floats, Mask, cells_of, cut, fill_nulls
+from .dates import read_date, read_iso
+from .numbers import UNREADABLE, Readings, is_code, read_number, split_unit
+from .rules import ColumnRule
+from .table import Table
+
+Kind = Literal["numeric", "datetime"]
+
+_CONVENTIONS = {"numeric": (".", ","), "datetime": ("dmy", "mdy")}
+MEANINGS = {
+    ".": "a decimal point",
+    ",": "a decimal comma",
+    "dmy": "the day first",
+    "mdy": "the month first",
+}
+_FIXES = {
+    "numeric": "Send the table with decimal=point or decimal=comma.",
+    "datetime": "Send the table with date_order=dmy or date_order=mdy.",
+}
+# Text that Arrow parses but that needs the full rules: codes, and the likes of 1.234.
+_NOT_PLAIN = re.compile(r"\n(0\d[^\n]*|[+-]?[1-9]\d{0,2}\.\d{3}(?=\n))")
+_SAMPLE_ROWS = 200
+
+
+def read_cell(cell: Cell, rule: ColumnRule) -> Readings | None:
+    """A cell's value under each convention, or None for a gap."""
+    if type(cell) is float and rule.type == "numeric":
+        return cell, cell
+    text = as_text(cell)
+    if text.lower() in GAP_WORDS or text in rule.missing_words:
+        return None
+    if rule.type == "datetime":
+        if rule.compact_dates and len(text) == 8 and text.isdecimal():
+            return read_iso(text), read_iso(text)
+        return read_date(text)
+    if rule.unit:
+        number, unit = split_unit(text)
+        return read_number(number) if unit in ("", rule.unit) else UNREADABLE
+    return read_number(text)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A column's distinct values as quantities. Both readings are NaN for gaps and words."""
+
+    kind: Kind
+    cells: Distinct
+    first: Floats
+    second: Floats
+    # Indices into `cells.values`.
+    words: list[int]
+    gaps: list[int]
+    codes: list[int]
+
+    @property
+    def readable(self) -> Mask:
+        return ~(np.isnan(self.first) & np.isnan(self.second))
+
+    def texts(self, chosen: list[int]) -> list[str]:
+        return [as_text(self.cells.values[index]) for index in chosen]
+
+
+def scan(cells: Distinct, rule: ColumnRule) -> Scan:
+    kind: Kind = "datetime" if rule.type == "datetime" else "numeric"
+    first = _plain_text(cells.values) if kind == "numeric" else np.full(len(cells.values), nan)
+    second = np.where(first == np.floor(first), first, nan)
+    words, gaps, codes = [], [], []
+    for index in np.flatnonzero(np.isnan(first)).tolist():
+        cell = cells.values[index]
+        readings = read_cell(cell, rule)
+        if readings is None:
+            gaps.append(index)
+        elif readings[0] != readings[0] and readings[1] != readings[1]:
+            words.append(index)
+        else:
+            first[index], second[index] = readings
+            if kind == "numeric" and type(cell) is not float and is_code(as_text(cell)):
+                codes.append(index)
+    return Scan(kind, cells, first, second, words, gaps, codes)
+
+
+def _plain_text(values: list[Cell]) -> Floats:
+    """A shortcut: the values of text that is a plain number, and NaN for all other cells."""
+    texts = [value if type(value) is str else "" for value in values]
+    parsed = Array(texts, DataType.string()).cast(DataType.float64())
+    numbers: Floats = fill_nulls(parsed, nan, np.float64).copy()
+    numbers[np.abs(numbers) >= LARGEST_EXACT] = nan
+    if special := set(_NOT_PLAIN.findall("\n".join(["", *texts, ""]))):
+        numbers[[text in special for text in texts]] = nan
+    return numbers
+
+
+@dataclass(frozen=True)
+class Settled:
+    """Every row's value, the convention that gave it, and the doubt if none could be chosen."""
+
+    values: Floats
+    convention: str | None
+    doubt: str | None = None
+    # Whether the cells disagree, though each of them has only one reading.
+    mixed: bool = False
+
+
+def settle(table: Table, name: str, found: Scan, trained: ColumnRule | None = None) -> Settled:
+    """Chooses the column's convention. `trained` is the model's memory of the column."""
+    conventions = _CONVENTIONS[found.kind]
+    only = (
+        ~np.isnan(found.first) & np.isnan(found.second),
+        np.isnan(found.first) & ~np.isnan(found.second),
+    )
+    proved = [mark for mark, cells in zip(conventions, only, strict=True) if cells.any()]
+    proved = sorted(
+        {*proved, *(mark for mark in table.evidence.get(name, ()) if mark in conventions)}
+    )
+    if proved:
+        table.evidence[name] = proved
+    option = table.options.decimal if found.kind == "numeric" else table.options.date_order
+    either = np.fmax(found.first, found.second)
+    twofold = (found.first < found.second) | (found.first > found.second)
+
+    if not twofold.any():
+        values = either[found.cells.codes]
+        if len(proved) < 2 or option or trained:
+            return Settled(values, proved[0] if len(proved) == 1 else option)
+        row, other = (found.cells.first(cells) for cells in only)
+        doubt = (
+            f"{table.place(name, row)}, with {MEANINGS[conventions[0]]}, but row "
+            f"{other[0] + table.first_row} holds {other[1]!r}, with {MEANINGS[conventions[1]]}. "
+            "Write them all one way."
+        )
+        return Settled(values, None, doubt, mixed=True)
+
+    chosen: str | None
+    if option:
+        chosen = option if option in proved or not proved else None
+    else:
+        chosen = _infer(table, found, twofold, proved, trained)
+    if chosen:
+        values = found.first if chosen == conventions[0] else found.second
+        return Settled(np.where(twofold, values, either)[found.cells.codes], chosen)
+    fix = f"Other rows have {MEANINGS[proved[0]]}, against the request." if option else ""
+    doubt = (
+        f"{table.place(name, found.cells.first(twofold))}, which could have "
+        f"{MEANINGS[conventions[0]]} or {MEANINGS[conventions[1]]}. {fix or _FIXES[found.kind]}"
+    )
+    return Settled(either[found.cells.codes], None, doubt)
+
+
+def _infer(
+    table: Table, found: Scan, twofold: Mask, proved: list[str], trained: ColumnRule | None
+) -> str | None:
+    """The one convention that the column, its table and the model agree on."""
+    if found.kind == "datetime":
+        return _sole([*proved, trained.date_order if trained else None])
+    texts = found.texts(np.flatnonzero(twofold).tolist())
+    marks = {"." if "." in text else "," for text in texts}
+    learned = trained.decimal if trained else None
+    # Having seen 1.5 says nothing about what a comma means.
+    remembered = learned if trained and (trained.thousands or marks == {learned}) else None
+    if proved:
+        # Plain decimal points in training do not bind a file that proves its decimal commas.
+        return _sole([*proved, None if remembered == "." and marks == {"."} else remembered])
+    around = _sole(table_evidence(table))
+    if remembered or around:
+        return _sole([remembered, around])
+    # Semicolons are the mark of a locale where 1.234 is a whole number.
+    return "." if marks == {"."} and learned != "," and table.delimiter != ";" else None
+
+
+def _sole(conventions: list[Any]) -> str | None:
+    named = set(conventions) - {None}
+    return named.pop() if len(named) == 1 else None
+
+
+def table_evidence(table: Table) -> list[str]:
+    """The decimal marks that the top rows prove, in the columns that hold only numbers."""
+    if "" not in table.evidence:
+        marks: set[str] = set()
+        rule = ColumnRule(name="", type="numeric")
+        for column in table.columns:
+            cells = {cell for cell in cells_of(cut(column, 0, _SAMPLE_ROWS)) if type(cell) is str}
+            pairs = [pair for cell in cells if (pair := read_cell(cell, rule))]
+            if all(point == point or comma == comma for point, comma in pairs):
+                marks.update("." for _, comma in pairs if comma != comma)
+                marks.update("," for point, _ in pairs if point != point)
+        table.evidence[""] = sorted(marks)
+    return table.evidence[""]

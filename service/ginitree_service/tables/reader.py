@@ -1,0 +1,111 @@
+"""The one way in: bytes of any supported format to a table."""
+
+import gzip
+import io
+import re
+import zlib
+from pathlib import Path
+
+from .errors import TableError, show
+from .from_arrow import STREAM_MARK, read_arrow, read_parquet_file
+from .from_csv import read_csv
+from .from_excel import read_workbook
+from .from_json import read_json
+from .layout import EMPTY
+from .options import DEFAULT_LIMITS, NO_OPTIONS, Format, Limits, ReadOptions
+from .table import Table
+
+_GZIP = b"\x1f\x8b"
+_SIGNATURE = re.compile(
+    rb"(?P<parquet>PAR1[\0\x15\x19])|(?P<arrow>ARROW1\0|%s)|(?P<xlsx>PK\x03\x04)|"
+    rb"(?P<other>\xd0\xcf\x11\xe0|%%PDF-|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d1AY)" % STREAM_MARK
+)
+_BINARY_READERS = {"parquet": read_parquet_file, "arrow": read_arrow, "xlsx": read_workbook}
+# A CSV header may well start with a bracket, as in "[id],[name]".
+_LOOKS_LIKE_JSON = re.compile(rb'\s*(?:\{\s*["\'}]|\[\s*[{\[\]])')
+_CHARSET = re.compile(r'charset="?([^";\s]+)', re.IGNORECASE)
+_JSON_LINES = re.compile(r"ndjson|jsonl|json-lines", re.IGNORECASE)
+_BLOCK = 1 << 22
+
+
+def read_table(
+    source: bytes | Path,
+    *,
+    content_type: str | None = None,
+    filename: str | None = None,
+    options: ReadOptions = NO_OPTIONS,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Table:
+    """Reads a request's body, or the file that it was streamed to.
+
+    The content decides the format, as curl and browsers label files carelessly. The content type
+    adds a charset, and it or the file name can say that a lone JSON object is a row.
+    """
+    data = _unpacked(source, limits)
+    kind: Format | str | None = options.format
+    if kind is None and (signature := _SIGNATURE.match(data)):
+        kind = signature.lastgroup
+    if kind == "other":
+        raise TableError(
+            "The file's format is not supported. Send CSV, JSON, JSON Lines, Parquet, Arrow IPC "
+            "or xlsx with no password, either plain or gzipped."
+        )
+    if kind in _BINARY_READERS:
+        return _BINARY_READERS[kind](data, options, limits)
+
+    label = content_type or ""
+    named = _CHARSET.search(label) if "=" in label else None
+    data = _as_utf8(data, options.charset or (named[1] if named else None))
+    if not data or data.isspace():
+        raise TableError(EMPTY)
+    if kind is None and (_LOOKS_LIKE_JSON.match(data) or ("json" in label and b"\n" not in data)):
+        lines = _JSON_LINES.search(label + filename[-10:] if filename else label)
+        kind = "jsonl" if lines and not data.lstrip().startswith(b"[") else "json"
+    if kind in ("json", "jsonl"):
+        return read_json(data, options, limits, lines=kind == "jsonl")
+    if b"\0" in data[:64]:
+        raise TableError(
+            "The file starts with NUL bytes, so it is not UTF-8 text. If it is text, name its "
+            "encoding, as in charset=utf-16-le."
+        )
+    return read_csv(data, options, limits)
+
+
+def _unpacked(source: bytes | Path, limits: Limits) -> bytes:
+    if isinstance(source, Path):
+        limits.check_bytes(source.stat().st_size)
+        source = source.read_bytes()
+    limits.check_bytes(len(source))
+    if not source.startswith(_GZIP):
+        return source
+    try:
+        # Measure first, so that a file past the limit is refused without being held.
+        size = 0
+        with gzip.GzipFile(fileobj=io.BytesIO(source)) as file:
+            first = block = file.read(_BLOCK)
+            while block:
+                size += len(block)
+                limits.check_bytes(size)
+                block = file.read(_BLOCK)
+        return first if size == len(first) else gzip.decompress(source)
+    except (OSError, EOFError, zlib.error) as error:
+        raise TableError(
+            f"The gzip data is damaged ({error}). Send the whole file again."
+        ) from None
+
+
+def _as_utf8(data: bytes, charset: str | None) -> bytes:
+    if charset is None and data.isascii():
+        return data
+    try:
+        return data.decode(charset or "utf-8").removeprefix("\ufeff").encode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise TableError(
+            f"Line {line} is not {charset or 'UTF-8'} text (byte 0x{data[error.start]:02x}). Save "
+            "the file as UTF-8, or name its encoding, as in charset=windows-1252 or charset=utf-16."
+        ) from None
+    except (LookupError, ValueError):
+        raise TableError(
+            f"The charset {show(charset)} is unknown. Name one such as utf-8 or windows-1252."
+        ) from None

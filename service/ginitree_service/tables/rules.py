@@ -1,0 +1,27 @@
+"""What a model remembers about how a column was read."""
+
+from pydantic import BaseModel, ConfigDict, Field, field_serializer
+
+from .options import ColumnType, DateOrder, DecimalMark
+
+
+class ColumnRule(BaseModel):
+    """How a column's cells became values in training, and so how they do in prediction."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str = Field(description="The column's name.", examples=["income"])
+    type: ColumnType = Field(description="What the cells were read as.")
+    case_sensitive: bool = Field(False, description="Whether categories keep their case apart.")
+    decimal: DecimalMark | None = Field(None, description="The decimal mark, if any was seen.")
+    thousands: bool = Field(False, description="Whether the other mark grouped thousands.")
+    unit: str | None = Field(None, description="The unit written beside the numbers.")
+    date_order: DateOrder | None = Field(None, description="The order of day and month.")
+    compact_dates: bool = Field(False, description="Whether 20240131 is a date.")
+    missing_words: frozenset[str] = Field(
+        frozenset(), description="Words that count as missing, beyond the usual ones."
+    )
+
+    @field_serializer("missing_words")
+    def _in_order(self, words: frozenset[str]) -> list[str]:
+        return sorted(words)

@@ -1,0 +1,141 @@
+"""A table in one Parquet file, with every cell as it was given."""
+
+import glob
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from arro3.core import Array, ChunkedArray, DataType
+from arro3.core import Table as ArrowTable
+from arro3.io import write_parquet
+from pydantic import BaseModel
+
+from .cells import Nested
+from .columns import RawColumn, distinct, to_arrow
+from .engine import cursor
+from .from_arrow import as_raw
+from .options import ReadOptions
+from .quantities import table_evidence
+from .table import Table, find_name
+
+_KEY = "ginitree"
+_GROUP_ROWS = 1 << 16
+_CHUNK_CELLS = 2_000_000
+
+
+class _Header(BaseModel):
+    """All but the cells. The file's own columns are c0, c1 and so on, so no name enters SQL."""
+
+    names: tuple[str, ...]
+    rows: int
+    options: ReadOptions
+    notices: tuple[str, ...]
+    delimiter: str | None
+    evidence: dict[str, list[str]]
+    # The columns whose cells differ in type, each stored as JSON text.
+    mixed: list[int]
+
+
+def save_table(table: Table, path: Path) -> None:
+    """Save after `profile`, so that chunks are read with what each whole column proved."""
+    table_evidence(table)
+    arrays = [to_arrow(column) for column in table.columns]
+    header = _Header(
+        names=table.names,
+        rows=table.rows,
+        options=table.options,
+        notices=table.notices,
+        delimiter=table.delimiter,
+        evidence=table.evidence,
+        mixed=[at for at, array in enumerate(arrays) if array is None],
+    )
+    stored: dict[str, Any] = {
+        f"c{at}": (_as_json(column) if array is None else array).combine_chunks()
+        for at, (column, array) in enumerate(zip(table.columns, arrays, strict=True))
+    }
+    write_parquet(
+        # Parquet needs a column.
+        ArrowTable.from_pydict(stored or {"none": Array([], DataType.bool())}),
+        path,
+        compression="snappy",
+        max_row_group_size=_GROUP_ROWS,
+        key_value_metadata={_KEY: header.model_dump_json()},
+    )
+
+
+def _as_json(column: RawColumn) -> ChunkedArray:
+    cells = distinct(column)
+    texts = [cell.json if isinstance(cell, Nested) else json.dumps(cell) for cell in cells.values]
+    return ChunkedArray([Array(texts, DataType.string()).take(cells.codes)])
+
+
+def load_table(
+    path: Path, columns: Sequence[str] | None = None, *, rows: int | None = None
+) -> Table:
+    """A saved table: all of it, or only some columns, or only its first `rows`."""
+    header = _read_header(path)
+    stop = header.rows if rows is None else min(rows, header.rows)
+    return _load(path, header, _positions(header, columns), 0, stop)
+
+
+def load_chunks(
+    path: Path, columns: Sequence[str] | None = None, *, rows: int | None = None
+) -> Iterator[Table]:
+    """A saved table in order, `rows` at a time: by default about two million cells."""
+    header = _read_header(path)
+    positions = _positions(header, columns)
+    rows = rows or min(max(_CHUNK_CELLS // max(len(positions), 1), 1), 2 * _GROUP_ROWS)
+    for start in range(0, header.rows, rows):
+        yield _load(path, header, positions, start, min(start + rows, header.rows))
+
+
+def _read_header(path: Path) -> _Header:
+    with cursor() as connection:
+        query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = ?"
+        [(text,)] = connection.execute(query, [_literal(path), _KEY.encode()]).fetchall()
+    return _Header.model_validate_json(text)
+
+
+def _literal(path: Path) -> str:
+    """DuckDB takes a path as a pattern."""
+    return glob.escape(str(path))
+
+
+def _positions(header: _Header, columns: Sequence[str] | None) -> list[int]:
+    if columns is None:
+        return list(range(len(header.names)))
+    wanted = {find_name(name, header.names) for name in columns}
+    return [at for at, name in enumerate(header.names) if name in wanted]
+
+
+def _load(path: Path, header: _Header, positions: list[int], start: int, stop: int) -> Table:
+    names = tuple(header.names[at] for at in positions)
+    columns: list[RawColumn] = []
+    if positions:
+        query = f"""
+            SELECT {", ".join(f"c{at}" for at in positions)}
+            FROM read_parquet(?, file_row_number = true, hive_partitioning = false)
+            WHERE file_row_number >= ? AND file_row_number < ?
+        """
+        with cursor() as connection:
+            arrow = ArrowTable.from_arrow(
+                connection.sql(query, params=[_literal(path), start, stop])
+            )
+        for at, name, column in zip(positions, names, arrow.columns, strict=True):
+            if at in header.mixed:
+                cells = distinct(column)
+                values = [json.loads(str(text)) for text in cells.values]
+                columns.append([values[code] for code in cells.codes.tolist()])
+            else:
+                columns.append(as_raw(name, column))
+    return Table(
+        names,
+        columns,
+        stop - start,
+        header.options,
+        header.notices,
+        header.delimiter,
+        start + 1,
+        dict(header.evidence),
+    )

@@ -1,0 +1,111 @@
+"""A table as it was given, and the rules for its column names."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+from .cells import Cell, clean
+from .columns import RawColumn, cells_of
+from .errors import TableError, show, show_some
+from .options import NO_OPTIONS, ReadOptions
+
+_WORD_BREAK = re.compile(r"[\s_]+")
+
+
+@dataclass(slots=True, eq=False)
+class Table:
+    """Named columns of cells, not yet typed."""
+
+    names: tuple[str, ...]
+    columns: Sequence[RawColumn]
+    rows: int
+    options: ReadOptions = NO_OPTIONS
+    # The choices made in finding the table in its file.
+    notices: tuple[str, ...] = ()
+    # Set for delimited text, the one format whose cells have no types of their own.
+    delimiter: str | None = None
+    # What messages call the first row. A chunk of a larger table starts later.
+    first_row: int = 1
+    # The decimal marks and date orders that cells were found to prove, by column, and under ""
+    # for the table at large. It is saved with the table, so that a part is read like the whole.
+    evidence: dict[str, list[str]] = field(default_factory=dict)
+
+    def find(self, name: str) -> str:
+        """The table's own spelling of a column name."""
+        return find_name(name, self.names)
+
+    def column(self, name: str) -> RawColumn:
+        return self.columns[self.names.index(self.find(name))]
+
+    def cells(self, name: str) -> list[Cell]:
+        """A column's cells as given, with None for a gap."""
+        return [None if cell == "" else cell for cell in cells_of(self.column(name))]
+
+    def place(self, name: str, found: tuple[int, Cell]) -> str:
+        """The start of a message about one cell."""
+        return f"Row {found[0] + self.first_row} of column {show(name)} holds {show(found[1])}"
+
+
+def name_key(name: str) -> str:
+    return _WORD_BREAK.sub("_", clean(name).casefold())
+
+
+def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """Where each wanted name is among `names`: as spelled, or else in another case."""
+    exact = {name: position for position, name in enumerate(names)}
+    positions = [exact.get(clean(name)) for name in wanted]
+    if None not in positions:
+        return positions
+    taken = set(positions)
+    spare: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        if position not in taken:
+            spare.setdefault(name_key(name), []).append(position)
+    for index, name in enumerate(wanted):
+        if positions[index] is None and (found := spare.pop(name_key(name), None)):
+            if len(found) > 1:
+                raise TableError(
+                    f"The columns {show_some([names[at] for at in found])} could each be "
+                    f"{show(name)}. Spell the name exactly."
+                )
+            positions[index] = found[0]
+    return positions
+
+
+def find_name(name: str, names: Sequence[str]) -> str:
+    """The spelling in `names` of a column that a request names."""
+    if name in names:
+        return name
+    (position,) = match_names([name], names)
+    if position is None:
+        raise TableError(f"The table has no column {show(name)}. {suggest(name, names)}")
+    return names[position]
+
+
+def suggest(name: str, names: Sequence[str]) -> str:
+    if close := get_close_matches(name[:200], names, 1):
+        return f"Did you mean {show(close[0])}?"
+    return f"Its columns are {show_some(tuple(names), 20)}." if names else "It has no columns."
+
+
+def name_columns(given: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Clean, distinct column names, and a notice for each that had to be made up."""
+    names = [clean(name) for name in given]
+    notices = []
+    for position, name in enumerate(names):
+        if not name:
+            names[position] = f"column_{position + 1}"
+            notices.append(
+                f"Column {position + 1} has no name, so it is called {names[position]!r}. "
+                "If it only numbers the rows, list it in `ignore`."
+            )
+    for name, count in Counter(names).items():
+        if count > 1:
+            first, second, *_ = (at for at, other in enumerate(names, 1) if other == name)
+            raise TableError(
+                f"Columns {first} and {second} have the duplicate name {show(name)}. Rename one, "
+                "or set header_row if the names are in another row."
+            )
+    return tuple(names), tuple(notices)
