@@ -14,7 +14,7 @@ from .table import Table
 
 
 def gather(cells: Distinct, case_sensitive: bool) -> tuple[Categorical, list[str]]:
-    """Sorted text levels, each in its commonest spelling, and a notice of any merges."""
+    """Sorted text levels, each in its commonest spelling, and notices about spellings."""
     texts = [category_text(cell) for cell in cells.values]
     rows: Counter[str] = Counter()
     for text, count in zip(texts, cells.counts.tolist(), strict=True):
@@ -36,11 +36,18 @@ def gather(cells: Distinct, case_sensitive: bool) -> tuple[Categorical, list[str
         for text, level in level_of.items()
         if text != level and canonical(text) != canonical(level)
     ]
-    notice = (
-        f"Spellings that differ only in case were merged: {show_some(merged)}. "
-        "To keep them apart, list the column in `case_sensitive`."
-    )
-    return Categorical(codes[cells.codes], tuple(levels)), [notice] if merged else []
+    notices = []
+    if merged:
+        notices.append(
+            f"Spellings that differ only in case or typography were merged: {show_some(merged)}. "
+            "To keep cases apart, list the column in `case_sensitive`."
+        )
+    if strays := [level for level in levels if level[-1] in ".,;" and level[:-1] in code_of]:
+        notices.append(
+            f"Kept apart from the same spelling without its last mark: {show_some(strays)}. "
+            "If they are one category, correct the file."
+        )
+    return Categorical(codes[cells.codes], tuple(levels)), notices
 
 
 class Levels:

@@ -25,18 +25,22 @@ ABSENT = Absent()
 Cell = bool | int | float | str | Nested | None
 
 # Missing among numbers and dates, but ordinary values among words.
-GAP_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none", "nan", "nat", "?", "\\n"})
+GAP_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "nan", "nat", "?", "\\n"})
 BOOLEANS = {"true": True, "false": False}
 LARGEST_EXACT = 2**53
 
-_LOOKALIKES = str.maketrans("\u00a0\u202f\u2009\u2018\u2019", "   ''", "\ufeff\u200b")
+_UNSEEN = str.maketrans("\u00a0\u202f\u2009", "   ", "\ufeff\u200b")
+# Quotes and dashes as a word processor replaces them, and full-width ASCII.
+PLAIN_FORMS = str.maketrans("‘’“”–—−", "''\"\"---") | {
+    code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)
+}
 _WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 
 
 def clean(text: str) -> str:
     """Text without the differences that a reader cannot see."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text.translate(_LOOKALIKES))
+        text = unicodedata.normalize("NFC", text.translate(_UNSEEN))
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.strip().strip("\0")
@@ -70,7 +74,7 @@ def canonical(text: str) -> str:
 
 def category_key(text: str, case_sensitive: bool) -> str:
     """Spellings with the same key are one category. A lone letter keeps its case."""
-    text = canonical(text)
+    text = canonical(text if text.isascii() else text.translate(PLAIN_FORMS))
     if case_sensitive or (lower := text.lower()) == text:
         return text
     return lower if sum(map(str.isalpha, text)) > 1 else text

@@ -121,9 +121,10 @@ def first_absent(column: RawColumn) -> int | None:
     return None
 
 
-def blanks(column: RawColumn) -> Mask:
+def holds(column: RawColumn, text: str) -> Mask:
+    """The rows whose cell is spelled `text`."""
     cells = distinct(column)
-    return np.array([not as_text(cell) for cell in cells.values], bool)[cells.codes]
+    return np.array([as_text(cell) == text for cell in cells.values], bool)[cells.codes]
 
 
 def cut(column: RawColumn, start: int, stop: int) -> RawColumn:
@@ -137,6 +138,11 @@ def keep_rows(column: RawColumn, keep: Mask) -> RawColumn:
     if isinstance(column, ChunkedArray):
         return ChunkedArray([compute.filter(column.combine_chunks(), Array.from_numpy(keep))])
     return [cell for cell, kept in zip(column, keep.tolist(), strict=True) if kept]
+
+
+def to_text(column: RawColumn) -> ChunkedArray:
+    texts = [as_text(cell) or None for cell in cells_of(column)]
+    return ChunkedArray([Array(texts, DataType.string())])
 
 
 def to_arrow(column: RawColumn) -> ChunkedArray | None:

@@ -30,7 +30,7 @@ class _Slot(NamedTuple):
     has_missing: bool
 
 
-# A feature's column in the table, whether it is numeric, its levels as spelled, and its slot.
+# A feature's column, whether a number is its own value, its levels as spelled, and its slot.
 _Step = tuple[int, bool, dict[str, int], _Slot]
 
 
@@ -86,7 +86,7 @@ class Encoder:
         steps = [
             (
                 -1 if at is None else at,
-                slot.rule.type == "numeric",
+                slot.rule.takes_bare_numbers,
                 slot.levels.exact if slot.levels else {},
                 slot,
             )
@@ -135,7 +135,7 @@ def _encode_column(
     table: Table, position: int, slot: _Slot, unseen: Unseen, warnings: list[str]
 ) -> Floats:
     name, column, rule = table.names[position], table.columns[position], slot.rule
-    if rule.type == "numeric" and (numbers := plain_numbers(column)) is not None:
+    if rule.takes_bare_numbers and (numbers := plain_numbers(column)) is not None:
         return numbers
     cells = distinct(column)
     if not slot.has_missing and None in cells.values:
@@ -146,7 +146,9 @@ def _encode_column(
     if slot.levels is None:
         found = scan(cells, rule)
         if found.words:
-            example = "2024-01-31T09:30:00Z" if rule.type == "datetime" else "12.5"
+            example = (
+                "2024-01-31T09:30:00Z" if rule.type == "datetime" else f"12.5{rule.unit or ''}"
+            )
             raise TableError(
                 f"{table.place(name, cells.first(found.words))}, but the model needs a "
                 f"{NOUNS[rule.type]} there. Send one such as {example}, or a null or an empty cell."

@@ -20,6 +20,7 @@ from .table import Table
 # In order of preference: a comma is the likeliest to occur inside a cell.
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _SEP_LINE = re.compile(rb'"?sep=([^\r\n"\0\x80-\xff])"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
+_QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]++|"")*+"')
 _LEADING_BLANK = re.compile(rb"[\s,;]*")
 # Below this size, starting a query costs more than parsing in Python.
 LARGE_BYTES = 128 * 1024
@@ -78,10 +79,9 @@ def _records(data: bytes, delimiter: str, lines_before: int) -> Iterator[tuple[i
 
 def _find_delimiter(data: bytes, depth: int) -> str:
     """The delimiter that splits the most rows, and splits them most evenly."""
-    lines = list(islice(_lines(data[:LARGE_BYTES]), depth))
-    text = "".join(lines)
+    text = "".join(islice(_lines(data), depth))[:LARGE_BYTES]
     # What is quoted says nothing about the delimiter.
-    rows = [row for row in re.split("[\r\n]", re.sub('"[^"]*"', "x", text)) if row.strip()]
+    rows = [row for row in re.split("[\r\n]", _QUOTED.sub("x", text)) if row.strip()]
     best, best_score = ",", (0, False)
     for delimiter in _DELIMITERS:
         counts = [count for row in rows if (count := row.count(delimiter))]

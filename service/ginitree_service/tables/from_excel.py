@@ -17,6 +17,8 @@ from .options import Limits, ReadOptions
 from .table import Table
 
 _CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,7})(\d{1,10})["']""")
+_STRING_END = re.compile(rb"</(?:\w+:)?si>")
+_SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]{0,99}>\s*<(?:\w+:)?v>(\d{1,10})""")
 # The reader holds a sheet as a full rectangle, at this many bytes a cell.
 _CELL_BYTES = 32
 _BLOCK = 1 << 22
@@ -37,23 +39,26 @@ def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Table:
 
 
 def _check_size(data: bytes, limits: Limits) -> None:
-    """Checks the unpacked size, and the rectangle that each sheet's cells span."""
+    """Checks the unpacked size, each sheet's rectangle, and its shared strings written out."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise TableError(
                 "The file is a zip archive but no xlsx workbook. Send the table itself."
             )
         limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+        shared = [name for name in archive.namelist() if name.lower().endswith("sharedstrings.xml")]
+        lengths = dict(enumerate(map(len, _STRING_END.split(b"".join(map(archive.read, shared))))))
         for member in archive.infolist():
-            rows = columns = 0
+            rows = columns = text = 0
             with archive.open(member) as part:
                 tail = b""
                 while block := part.read(_BLOCK):
-                    addresses = _CELL_ADDRESS.findall(tail + block)
-                    tail = block[-64:]
+                    block, tail = tail + block, block[-64:]
+                    addresses = _CELL_ADDRESS.findall(block)
                     rows = max([rows, *map(int, {row for _, row in addresses})])
                     columns = max([columns, *map(_position, {name for name, _ in addresses})])
-                    limits.check_bytes(rows * columns * _CELL_BYTES)
+                    text += sum(lengths.get(int(at), 0) for at in _SHARED_CELL.findall(block))
+                    limits.check_bytes(max(rows * columns * _CELL_BYTES, text))
 
 
 def _position(letters: bytes) -> int:

@@ -52,7 +52,8 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits, lines: bool) ->
     keys = len(document) if type(document) is dict else 0
     keys += len(body) if type(body) is dict else sum(map(len, body))
     # Each key has a colon, so spare colons are the only sign of a repeated key or an inner object.
-    if data.count(b":") > keys and len(_KEY_END.findall(data)) > keys:
+    spare_colons = data.count(b":") > keys and data.count(b'":') != keys
+    if spare_colons and len(_KEY_END.findall(data)) > keys:
         for text in filter(bytes.strip, data.splitlines()) if lines else [data]:
             json.loads(text, object_pairs_hook=_refuse_repeats)
         _check_depth(document, limits)
@@ -107,7 +108,9 @@ def table_from_json(
     if type(columns) is dict and rows is None:
         return table_from_columns(columns, options=options, limits=limits)
     found = f"an object with the keys {show_some(list(document))}" if document else "empty"
-    raise TableError(f"The JSON is {found}, not a table. {_SHAPES}")
+    raise TableError(
+        f"The JSON is {found}, not a table. {_SHAPES} For JSON Lines, set format=jsonl."
+    )
 
 
 def table_from_columns(

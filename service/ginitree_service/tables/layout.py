@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from .cells import GAP_WORDS, as_text
-from .columns import RawColumn, blanks, cells_of, cut, distinct, keep_rows
+from .columns import Mask, RawColumn, cells_of, cut, distinct, holds, keep_rows
 from .dates import read_date
 from .errors import TableError, plural, show, show_some
 from .numbers import is_number, read_number
@@ -47,19 +47,25 @@ def find_header(top: Sequence[Sequence[object]], options: ReadOptions) -> tuple[
 
     header = _below_titles(rows, filled)
     names = rows[header]
-    numbers = [read_number(name)[0] for name in names if is_number(name)]
-    # Years and positions are common names, and they ascend.
-    ascend = len(numbers) > 1 and all(a < b for a, b in pairwise(numbers))
-    as_names = all(map(float.is_integer, numbers)) and (ascend or 0 in numbers or len(numbers) == 1)
-    if 2 * len(numbers) >= sum(map(bool, names)) and not (
-        as_names and len(set(numbers)) == len(numbers)
-    ):
+    if _looks_like_data(names):
         raise TableError(
             f"Row {header + 1} holds {show_some(names)}, which look like data, not column names. "
             f"Add a header, or set header_row=0 if there is none, or header_row={header + 1} if "
             "these are the names."
         )
     return header + 1, names
+
+
+def _looks_like_data(names: list[str]) -> bool:
+    """Whether a row is mostly numbers, and not years, positions or wavelengths in order."""
+    numbers = [read_number(name)[0] for name in names if is_number(name)]
+    if 2 * len(numbers) < sum(map(bool, names)):
+        return False
+    in_order = any(all(a < b for a, b in pairwise(run)) for run in (numbers, numbers[::-1]))
+    if not all(map(float.is_integer, numbers)):
+        return not (in_order and len(numbers) > 7)
+    consecutive = sorted(numbers) == [min(numbers) + step for step in range(len(numbers))]
+    return not (in_order or consecutive)
 
 
 def _below_titles(rows: list[list[str]], filled: list[int]) -> int:
@@ -114,19 +120,22 @@ def assemble(
     rows = len(columns[0])
     # In a table of one column, a blank cell is the only way to write a missing value.
     if len(columns) > 1:
-        blank = np.ones(rows, bool)
-        for column in columns:
-            if blank.any():
-                blank &= blanks(column)
+        blank = _rows_like([""] * len(columns), columns)
         if count := int(blank.sum()):
             columns, rows = [keep_rows(column, ~blank) for column in columns], rows - count
             notices.append(f"Left out {plural(count, 'row')} with no values.")
+        # An explicit header_row vouches for the rest of the file.
+        if options.header_row is None and (again := _rows_like(header, columns)).any():
+            raise TableError(
+                f"Row {again.argmax() + 1} repeats the column names, as when files are joined. "
+                f"Remove it, or set header_row={len(above) + 1} if it is data."
+            )
 
     last_named = max(at for at, name in enumerate(header) if name)
     kept = []
     for at, (name, column) in enumerate(zip(header, columns, strict=True)):
         if not name:
-            blank = blanks(column)
+            blank = holds(column, "")
             if blank.all():
                 continue
             if at > last_named and blank.any():
@@ -145,6 +154,15 @@ def assemble(
         names, [columns[at] for at in kept], rows, options, (*notices, *made_up), delimiter
     )
     return _without_totals(_without_units(table))
+
+
+def _rows_like(texts: list[str], columns: list[RawColumn]) -> Mask:
+    found = np.ones(len(columns[0]), bool)
+    for text, column in zip(texts, columns, strict=True):
+        found &= holds(column, text)
+        if not found.any():
+            break
+    return found
 
 
 def _without_units(table: Table) -> Table:
@@ -187,16 +205,10 @@ def _without_totals(table: Table) -> Table:
     }
     numbers = [name for name, text in last.items() if is_number(text)]
     words = [name for name, text in last.items() if text and name not in numbers]
-    labels = [
-        name
-        for name in words
-        if _TOTAL.fullmatch(last[name]) and _occurs_only_last(table.column(name))
-    ]
-    if labels:
-        found = labels[0]
-        is_total = bool(numbers) and (
-            (len(words) == 1 and "" in last.values()) or any(_sums_up(table, n) for n in numbers)
-        )
+    if found := next((name for name in words if _TOTAL.fullmatch(last[name])), ""):
+        # A label that other rows share, or that stands beside other words, may be a category.
+        alone = len(words) == 1 and holds(table.column(found), last[found]).sum() == 1
+        is_total = bool(numbers) and (alone or any(_sums_up(table, name) for name in numbers))
     else:
         # With no label, only a row of nothing but sums is beyond chance.
         found = numbers[0] if numbers else ""
@@ -208,12 +220,6 @@ def _without_totals(table: Table) -> Table:
             "Set totals_row=drop to leave it out, or totals_row=keep if it is data."
         )
     return table
-
-
-def _occurs_only_last(column: RawColumn) -> bool:
-    """Whether the last cell is rare enough to be a label of totals or subtotals, not a category."""
-    cells = distinct(column)
-    return bool(cells.counts[cells.codes[-1]] == 1)
 
 
 def _sums_up(table: Table, name: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 from math import inf, nan
 
-from .cells import LARGEST_EXACT
+from .cells import LARGEST_EXACT, PLAIN_FORMS
 
 # A cell's value under each of two conventions, NaN where it has none.
 Readings = tuple[float, float]
@@ -22,7 +22,7 @@ def _spelling(decimal: str, thousands: str) -> re.Pattern[str]:
 _WITH_POINT = _spelling(".", ",")
 _WITH_COMMA = _spelling(",", ".")
 _NO_MARKS = str.maketrans("", "", "., '")
-_SIGNS = str.maketrans("\u2212\uff0d\uff0e", "--.")
+_WHOLE = re.compile(r"[+-]?(\d+|\d{1,3}([., '])\d{3}(?:\2\d{3})+)(?:[.,]0+)?")
 _LEADING_ZERO = re.compile(r"0\d+(?:\.\d+)?")
 _WITH_UNIT = re.compile(
     r"(?P<sign>[-+]?)(?P<before>[$€£¥₹₽₩]?) ?(?P<number>[-+]?\d(?:[\d.,' ]*\d)?) ?"
@@ -33,7 +33,7 @@ _WITH_UNIT = re.compile(
 def read_number(text: str) -> Readings:
     """The value of clean text with a decimal point, and with a decimal comma."""
     if not text.isascii():
-        text = text.translate(_SIGNS)
+        text = text.translate(PLAIN_FORMS)
     sign = 1.0
     if text.startswith(("-", "+")):
         sign, text = (-1.0 if text[0] == "-" else 1.0), text[1:]
@@ -65,12 +65,10 @@ def is_code(text: str) -> bool:
     """Whether a number would lose part of the text: a leading zero, or its last digits."""
     if _LEADING_ZERO.fullmatch(text):
         return True
-    digits = text.lstrip("+-")
-    return (
-        len(digits) > 15
-        and digits.isdecimal()
-        and (len(digits) > 16 or int(digits) > LARGEST_EXACT)
-    )
+    if len(text) <= 15 or not (whole := _WHOLE.fullmatch(text)):
+        return False
+    digits = whole[1].translate(_NO_MARKS)
+    return len(digits) > 16 or int(digits) > LARGEST_EXACT
 
 
 def split_unit(text: str) -> tuple[str, str]:

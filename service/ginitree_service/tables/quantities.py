@@ -40,7 +40,7 @@ _SAMPLE_ROWS = 200
 
 def read_cell(cell: Cell, rule: ColumnRule) -> Readings | None:
     """A cell's value under each convention, or None for a gap."""
-    if type(cell) is float and rule.type == "numeric":
+    if type(cell) is float and rule.takes_bare_numbers:
         return cell, cell
     text = as_text(cell)
     if text.lower() in GAP_WORDS or text in rule.missing_words:
@@ -51,7 +51,8 @@ def read_cell(cell: Cell, rule: ColumnRule) -> Readings | None:
         return read_date(text)
     if rule.unit:
         number, unit = split_unit(text)
-        return read_number(number) if unit in ("", rule.unit) else UNREADABLE
+        fits = unit == rule.unit or (not unit and rule.takes_bare_numbers)
+        return read_number(number) if fits else UNREADABLE
     return read_number(text)
 
 
@@ -78,11 +79,12 @@ class Scan:
 
 def scan(cells: Distinct, rule: ColumnRule) -> Scan:
     kind: Kind = "datetime" if rule.type == "datetime" else "numeric"
-    first = _plain_text(cells.values) if kind == "numeric" else np.full(len(cells.values), nan)
+    values = cells.values
+    first = _plain_text(values) if rule.takes_bare_numbers else np.full(len(values), nan)
     second = np.where(first == np.floor(first), first, nan)
     words, gaps, codes = [], [], []
     for index in np.flatnonzero(np.isnan(first)).tolist():
-        cell = cells.values[index]
+        cell = values[index]
         readings = read_cell(cell, rule)
         if readings is None:
             gaps.append(index)
@@ -177,6 +179,9 @@ def _infer(
         # Plain decimal points in training do not bind a file that proves its decimal commas.
         return _sole([*proved, None if remembered == "." and marks == {"."} else remembered])
     around = _sole(table_evidence(table))
+    # Between commas, "1,2" is as likely a list: too weak a reason to read 1.234 as 1234.
+    if around == "," and table.delimiter == "," and "." in marks and not remembered:
+        return None
     if remembered or around:
         return _sole([remembered, around])
     # Semicolons are the mark of a locale where 1.234 is a whole number.

@@ -25,7 +25,9 @@ _BINARY_READERS = {"parquet": read_parquet_file, "arrow": read_arrow, "xlsx": re
 _LOOKS_LIKE_JSON = re.compile(rb'\s*(?:\{\s*["\'}]|\[\s*[{\[\]])')
 _CHARSET = re.compile(r'charset="?([^";\s]+)', re.IGNORECASE)
 _JSON_LINES = re.compile(r"ndjson|jsonl|json-lines", re.IGNORECASE)
+_JSON_SUFFIX = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 _BLOCK = 1 << 22
+_UNMEASURED_BYTES = 1 << 26
 
 
 def read_table(
@@ -39,7 +41,7 @@ def read_table(
     """Reads a request's body, or the file that it was streamed to.
 
     The content decides the format, as curl and browsers label files carelessly. The content type
-    adds a charset, and it or the file name can say that a lone JSON object is a row.
+    adds a charset, and it or the file name can insist on JSON or JSON Lines.
     """
     data = _unpacked(source, limits)
     kind: Format | str | None = options.format
@@ -54,18 +56,20 @@ def read_table(
         return _BINARY_READERS[kind](data, options, limits)
 
     label = content_type or ""
+    if filename and (suffix := _JSON_SUFFIX.search(filename)):
+        label = f"{suffix[1].lower()}; {label}"
     named = _CHARSET.search(label) if "=" in label else None
     data = _as_utf8(data, options.charset or (named[1] if named else None))
     if not data or data.isspace():
         raise TableError(EMPTY)
-    if kind is None and (_LOOKS_LIKE_JSON.match(data) or ("json" in label and b"\n" not in data)):
-        lines = _JSON_LINES.search(label + filename[-10:] if filename else label)
+    if kind is None and ("json" in label or _LOOKS_LIKE_JSON.match(data)):
+        lines = label != "application/json" and _JSON_LINES.search(label)
         kind = "jsonl" if lines and not data.lstrip().startswith(b"[") else "json"
     if kind in ("json", "jsonl"):
         return read_json(data, options, limits, lines=kind == "jsonl")
-    if b"\0" in data[:64]:
+    if b"\0" in data[:256].partition(b"\n")[0]:
         raise TableError(
-            "The file starts with NUL bytes, so it is not UTF-8 text. If it is text, name its "
+            "The first line holds NUL bytes, so it is not UTF-8 text. If it is text, name its "
             "encoding, as in charset=utf-16-le."
         )
     return read_csv(data, options, limits)
@@ -79,10 +83,10 @@ def _unpacked(source: bytes | Path, limits: Limits) -> bytes:
     if not source.startswith(_GZIP):
         return source
     try:
-        # Measure first, so that a file past the limit is refused without being held.
+        # A large file is measured first, so that one past the limit is never held.
         size = 0
         with gzip.GzipFile(fileobj=io.BytesIO(source)) as file:
-            first = block = file.read(_BLOCK)
+            first = block = file.read(min(_UNMEASURED_BYTES, limits.max_bytes + 1))
             while block:
                 size += len(block)
                 limits.check_bytes(size)

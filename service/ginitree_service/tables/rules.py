@@ -22,6 +22,11 @@ class ColumnRule(BaseModel):
         frozenset(), description="Words that count as missing, beyond the usual ones."
     )
 
+    @property
+    def takes_bare_numbers(self) -> bool:
+        """Not so for percentages, where 0.45 could mean 45% or 0.45%."""
+        return self.type == "numeric" and self.unit != "%"
+
     @field_serializer("missing_words")
     def _in_order(self, words: frozenset[str]) -> list[str]:
         return sorted(words)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from .cells import Cell, clean
-from .columns import RawColumn, cells_of
+from .columns import RawColumn, to_text
 from .errors import TableError, show, show_some
 from .options import NO_OPTIONS, ReadOptions
 
@@ -39,9 +39,10 @@ class Table:
     def column(self, name: str) -> RawColumn:
         return self.columns[self.names.index(self.find(name))]
 
-    def cells(self, name: str) -> list[Cell]:
-        """A column's cells as given, with None for a gap."""
-        return [None if cell == "" else cell for cell in cells_of(self.column(name))]
+    def result_column(self, name: str) -> RawColumn:
+        """A column for `write_table`, such as ids, whose type is the same in every saved chunk."""
+        column = self.column(name)
+        return to_text(column) if isinstance(column, list | tuple) else column
 
     def place(self, name: str, found: tuple[int, Cell]) -> str:
         """The start of a message about one cell."""

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from ginitree.columns import Categorical
 
-from .cells import as_text
-from .columns import cells_of, distinct, to_arrow
+from .columns import cells_of, distinct, to_arrow, to_text
 
 ResultFormat = Literal["csv", "parquet", "arrow"]
 # A column of a `Table`, an array, or labels as codes.
@@ -33,7 +32,7 @@ _SIGNED_NUMBER = re.compile(r"[-+]\d+(\.\d+)?([eE][-+]?\d+)?")
 def write_table(
     chunks: Iterable[Mapping[str, ResultColumn]], sink: Path | IO[bytes], format: ResultFormat
 ) -> None:
-    """Holds one chunk at a time. There must be at least one, and the first sets the types."""
+    """Holds one chunk at a time. There must be at least one, and all must have the same types."""
     batches = _batches(chunks, for_spreadsheets=format == "csv")
     first = next(batches)
     failures: list[BaseException] = []
@@ -63,7 +62,8 @@ def _batches(
     for chunk in chunks:
         names, arrays = list(chunk), [_as_array(column) for column in chunk.values()]
         types = types or [array.type for array in arrays]
-        arrays = [array.cast(kind) for array, kind in zip(arrays, types, strict=True)]
+        if [array.type for array in arrays] != types:
+            raise TypeError("each chunk of a result must have the types of the first")
         if for_spreadsheets:
             names, arrays = list(map(_defused, names)), list(map(_defused_array, arrays))
         fields = [Field(name, array.type) for name, array in zip(names, arrays, strict=True)]
@@ -82,9 +82,8 @@ def _as_array(column: ResultColumn) -> Array:
             return Array(cells_of(column), DataType.float64())
         column = column.tolist()
     raw = column if isinstance(column, ChunkedArray) else list(column)
-    if (arrow := to_arrow(raw)) is not None:
-        return arrow.combine_chunks()
-    return Array([as_text(cell) or None for cell in cells_of(raw)], DataType.string())
+    arrow = to_arrow(raw)
+    return (to_text(raw) if arrow is None else arrow).combine_chunks()
 
 
 def _defused(text: str) -> str:
