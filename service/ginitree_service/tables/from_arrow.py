@@ -5,11 +5,17 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import numpy as np
-from arro3.core import Array, ChunkedArray, DataType, dictionary_dictionary, dictionary_indices
+from arro3.core import (
+    Array,
+    ChunkedArray,
+    DataType,
+    dictionary_dictionary,
+    dictionary_indices,
+)
 from arro3.core import Table as ArrowTable
-from arro3.io import read_ipc_stream, read_parquet
 
 from .columns import RawColumn, fill_nulls, to_list
 from .engine import cursor, on_disk
@@ -17,6 +23,10 @@ from .errors import TableError, show
 from .options import Limits, ReadOptions
 from .table import Table, name_columns
 
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+_VALUE_BYTES = 4
 STREAM_MARK = b"\xff\xff\xff\xff"
 _DICTIONARY_BATCH, _RECORD_BATCH = 2, 3
 
@@ -38,44 +48,59 @@ def refusing_damage(kind: str) -> Iterator[None]:
 
 
 def read_parquet_file(data: bytes, options: ReadOptions, limits: Limits) -> Table:
-    with refusing_damage("Parquet"):
-        with on_disk(data) as path:
-            _check_parquet(path, limits)
-            arrow = read_parquet(path, batch_size=1 << 17).read_all()
-        return _from_arrow(arrow, options, limits)
+    # DuckDB reports damaged data as an error, where arro3's reader can end the process.
+    with refusing_damage("Parquet"), on_disk(data) as path, cursor() as connection:
+        _check_metadata(connection, path, limits)
+        relation = connection.read_parquet(path, hive_partitioning=False)
+        limits.check_bytes(_text_bytes(relation))
+        arrow = ArrowTable.from_arrow(relation)
+        return _from_arrow(arrow.rename_columns(_given_names(connection, path)), options, limits)
 
 
-def _check_parquet(path: str, limits: Limits) -> None:
-    """Checks what the file would unpack to, without holding it."""
-    with cursor() as connection:
-        [(rows, columns, values, size)] = connection.execute(
-            """
-            SELECT sum(row_group_num_rows) FILTER (column_id = 0), count(DISTINCT column_id),
-                   sum(num_values), sum(total_uncompressed_size)
-            FROM parquet_metadata(?)
-            """,
-            [path],
-        ).fetchall()
-        limits.check_shape(rows or 0, columns)
-        limits.check_bytes(max(size or 0, 4 * (values or 0)))
-        # One long entry of a dictionary may stand in every row.
-        relation = connection.read_parquet(path)
-        lengths = [
-            f"coalesce(sum({'octet_length(#%d)' if kind == 'blob' else 'strlen(#%d::VARCHAR)'}), 0)"
-            % position
-            for position, kind in enumerate((dtype.id for dtype in relation.types), 1)
-            if kind in ("varchar", "blob", "list", "struct", "map")
-        ]
-        if lengths:
-            limits.check_bytes(sum(relation.aggregate(", ".join(lengths)).fetchall()[0]))
+def _check_metadata(connection: "DuckDBPyConnection", path: str, limits: Limits) -> None:
+    query = """
+        SELECT sum(row_group_num_rows) FILTER (column_id = 0), count(DISTINCT column_id),
+               sum(num_values), sum(total_uncompressed_size)
+        FROM parquet_metadata(?)
+    """
+    [(rows, columns, values, size)] = connection.execute(query, [path]).fetchall()
+    limits.check_shape(rows or 0, columns)
+    limits.check_bytes(max(size or 0, _VALUE_BYTES * (values or 0)))
+
+
+def _text_bytes(relation: "DuckDBPyRelation") -> int:
+    """Measured without holding the text, as one long dictionary entry may stand in every row."""
+    lengths = [
+        f"sum(octet_length(#{at}))" if kind.id == "blob" else f"sum(strlen(#{at}::VARCHAR))"
+        for at, kind in enumerate(relation.types, 1)
+        if kind.id in ("varchar", "blob", "list", "struct", "map")
+    ]
+    return sum(filter(None, relation.aggregate(", ".join(lengths)).fetchall()[0])) if lengths else 0
+
+
+def _given_names(connection: "DuckDBPyConnection", path: str) -> list[str]:
+    """The top-level names in the file. DuckDB's own differ where two match but for case."""
+    query = "SELECT name, num_children FROM parquet_schema(?)"
+    names, inner = [], 0
+    for name, children in connection.execute(query, [path]).fetchall()[1:]:
+        if inner:
+            inner -= 1
+        else:
+            names.append(name)
+        inner += children or 0
+    return names
 
 
 def read_arrow(data: bytes, options: ReadOptions, limits: Limits) -> Table:
+    # nanoarrow validates the data, for the same reason.
+    from nanoarrow.ipc import InputStream
+
     with refusing_damage("Arrow IPC"):
         # The file format is the stream format between a padded signature and an index.
         stream = data[data.index(STREAM_MARK) :]
         _check_stream(stream, limits)
-        return _from_arrow(read_ipc_stream(io.BytesIO(stream)).read_all(), options, limits)
+        with InputStream.from_readable(io.BytesIO(stream)) as batches:
+            return _from_arrow(ArrowTable.from_arrow(batches), options, limits)
 
 
 def _check_stream(stream: bytes, limits: Limits) -> None:
@@ -169,7 +194,8 @@ def as_raw(name: str, column: ChunkedArray) -> RawColumn:
         return [None if span is None else span.total_seconds() for span in to_list(column)]
     if DataType.is_timestamp(kind) and kind.tz:
         column = column.cast(DataType.int64()).cast(DataType.timestamp(kind.time_unit or "s"))
-    text = column.cast(DataType.string())
+    # The way back from bytes turns what is not UTF-8 into a null.
+    text = column.cast(DataType.string()).cast(DataType.binary()).cast(DataType.string())
     if text.null_count > column.null_count:
         raise TableError(f"Column {show(name)} holds bytes that are not text. Remove the column.")
     if DataType.is_floating(kind):

@@ -25,6 +25,7 @@ _LEADING_BLANK = re.compile(rb"[\s,;]*")
 # Below this size, starting a query costs more than parsing in Python.
 LARGE_BYTES = 128 * 1024
 _BATCH_CELLS = 500_000
+_SAMPLE_CHARACTERS = 500_000
 
 
 def read_csv(data: bytes, options: ReadOptions, limits: Limits) -> Table:
@@ -79,7 +80,7 @@ def _records(data: bytes, delimiter: str, lines_before: int) -> Iterator[tuple[i
 
 def _find_delimiter(data: bytes, depth: int) -> str:
     """The delimiter that splits the most rows, and splits them most evenly."""
-    text = "".join(islice(_lines(data), depth))[:LARGE_BYTES]
+    text = "".join(islice(_lines(data), depth))[:_SAMPLE_CHARACTERS]
     # What is quoted says nothing about the delimiter.
     rows = [row for row in re.split("[\r\n]", _QUOTED.sub("x", text)) if row.strip()]
     best, best_score = ",", (0, False)
@@ -121,7 +122,7 @@ def _read_regular(
             "rows": limits.max_rows + 1,
         }
         try:
-            table = ArrowTable.from_arrow(connection.sql(query, params=parameters))
+            table = ArrowTable.from_arrow(connection.sql(query, params=parameters).materialize())
         except duckdb.Error:
             return None
     limits.check_shape(table.num_rows, width)

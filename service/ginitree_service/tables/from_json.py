@@ -52,7 +52,7 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits, lines: bool) ->
     keys = len(document) if type(document) is dict else 0
     keys += len(body) if type(body) is dict else sum(map(len, body))
     # Each key has a colon, so spare colons are the only sign of a repeated key or an inner object.
-    spare_colons = data.count(b":") > keys and data.count(b'":') != keys
+    spare_colons = data.count(b":") > keys and (data.count(b'":') != keys or b" :" in data)
     if spare_colons and len(_KEY_END.findall(data)) > keys:
         for text in filter(bytes.strip, data.splitlines()) if lines else [data]:
             json.loads(text, object_pairs_hook=_refuse_repeats)

@@ -1,0 +1,80 @@
+"""Short ways to read, train and predict in the tests of the table reader."""
+
+import io
+import json
+
+import numpy as np
+import openpyxl
+from arro3.core import Table as ArrowTable
+from arro3.io import write_parquet
+
+from ginitree.columns import Categorical, Feature
+from ginitree_service.tables import (
+    ColumnRule,
+    Encoder,
+    Limits,
+    ReadOptions,
+    read_table,
+    type_columns,
+)
+
+
+def read(source, limits=None, **options):
+    """Reads bytes, text, or a list or dict as JSON."""
+    if isinstance(source, list | dict):
+        source = json.dumps(source)
+    data = source.encode() if isinstance(source, str) else source
+    return read_table(data, options=ReadOptions(**options), limits=limits or Limits())
+
+
+def one_column(*cells, **options):
+    """A CSV file with the cells in column x."""
+    return read("id,x\n" + "".join(f'r{i},"{cell}"\n' for i, cell in enumerate(cells)), **options)
+
+
+def as_list(column):
+    if isinstance(column, Categorical):
+        return [None if code < 0 else column.levels[code] for code in column.codes]
+    return [None if np.isnan(value) else value for value in column.tolist()]
+
+
+def values(table, names=None, **job):
+    columns, _, _ = type_columns(table, names or table.names, **job)
+    return {name: as_list(column) for name, column in columns.items()}
+
+
+def train(table, names=None, **job):
+    """The encoder of a model trained on the table, after its rules have been through JSON."""
+    columns, rules, _ = type_columns(table, names or table.names, **job)
+    features = [
+        Feature(
+            name=name,
+            categories=column.levels if isinstance(column, Categorical) else None,
+            has_missing=None in as_list(column),
+        )
+        for name, column in columns.items()
+    ]
+    stored = [ColumnRule.model_validate_json(rule.model_dump_json()) for rule in rules]
+    return Encoder(stored, features)
+
+
+def encoded(encoder, table):
+    return [as_list(row) for row in encoder.encode(table)[0]]
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    sink = io.BytesIO()
+    book.save(sink)
+    return sink.getvalue()
+
+
+def arrow_file(columns, write=write_parquet, **settings):
+    sink = io.BytesIO()
+    write(ArrowTable.from_pydict(columns), sink, **settings)
+    return sink.getvalue()

@@ -1,0 +1,201 @@
+"""Seeded random tables and random damage."""
+
+import csv
+import gzip
+import io
+import json
+import random
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+from arro3.core import Array, DataType
+from arro3.io import write_ipc_stream
+
+from ginitree_service.tables import (
+    TableError,
+    from_csv,
+    match_labels,
+    preview,
+    profile,
+    read_labels,
+)
+from ginitree_service.tables.cells import as_text
+from ginitree_service.tables.columns import cells_of, distinct
+from ginitree_service.tables.quantities import read_cell, scan
+from ginitree_service.tables.rules import ColumnRule
+from tests.tables.support import arrow_file, encoded, one_column, read, train, values, workbook
+
+WORDS = ["ash", "São Paulo", "年龄", 'pipe 3"', "a,b", "x;y", "two\nlines", "NA", "=1+1", "t\tab"]
+PIECES = [
+    *"0123456789" * 2,
+    *".,,-+e/: %$()'\"\n\r\t;#\0²٣é\u00a0",
+    *["NA", "inf", "true", "Jan", "2024-01-31", "T25:00", "000", "9" * 20, "kg", "Total", "sep="],
+]
+
+
+def random_column(rng, rows, marks):
+    """A column's values and their spellings. Its first cell settles how it is written."""
+    kind = rng.choice(["number", "date", "word"])
+    if kind == "number":
+        truth = [
+            0.5,
+            *(rng.randint(-(10**9), 10**9) / 10 ** rng.randint(0, 4) for _ in range(rows)),
+        ]
+        texts = [
+            f"{value:,}".translate({ord("."): marks[0], ord(","): marks[1]}) for value in truth
+        ]
+    elif kind == "date":
+        form = rng.choice(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y"])
+        truth = [86400 * day for day in (20, *(rng.randint(0, 30_000) for _ in range(rows)))]
+        texts = [datetime.fromtimestamp(value, UTC).strftime(form) for value in truth]
+    else:
+        truth = ["ash", *rng.choices(WORDS, k=rows)]
+        texts = list(truth)
+    for row in range(1, rows + 1):
+        if rng.random() < 0.1:
+            truth[row], texts[row] = None, "" if kind == "word" else rng.choice(["", "NA", "?"])
+    return truth, texts
+
+
+def write_in_random_dialect(rng, rows):
+    delimiter, end = rng.choice(",;\t"), rng.choice(["\n", "\r\n", "\r"])
+    always_quote, pad = rng.random() < 0.3, rng.choice(["", "", " ", "  "])
+    trailing = delimiter * rng.choice([0, 0, 2])
+
+    def field(text):
+        quoted = always_quote or any(mark in text for mark in (delimiter, '"', "\n"))
+        return pad + ('"' + text.replace('"', '""') + '"' if quoted else text) + pad
+
+    lines = rng.choice([[], [], ["Monthly report", ""], [f"sep={delimiter}"]])
+    for row in rows:
+        lines.append(delimiter.join(map(field, row)) + trailing)
+        if rng.random() < 0.05:
+            lines.append(rng.choice(["", " ", delimiter * (len(row) - 1)]))
+    data = (rng.choice(["", "\ufeff"]) + end.join(lines) + rng.choice(["", end])).encode()
+    return gzip.compress(data) if rng.random() < 0.2 else data
+
+
+@pytest.fixture(params=["small", "large"])
+def parser(request, monkeypatch):
+    """Runs a test through the parser of small files, and through that of large ones."""
+    if request.param == "large":
+        monkeypatch.setattr(from_csv, "LARGE_BYTES", 0)
+
+
+@pytest.mark.usefixtures("parser")
+def test_random_tables_in_random_dialects_come_back_whole():
+    for seed in range(150):
+        rng = random.Random(seed)
+        rows = rng.randint(0, 20)
+        marks = rng.choice([(".", ""), (".", ","), (",", ""), (",", "."), (",", "\u00a0")])
+        ids = [f"r{row}" for row in range(rows + 1)]
+        columns = {"id": (ids, ids)}
+        for name in rng.sample(["größe", "a b", "доход, ₽", 'q"', "x;y"], rng.randint(1, 5)):
+            columns[name] = random_column(rng, rows, marks)
+        grid = [list(columns), *zip(*(texts for _, texts in columns.values()), strict=True)]
+        table = read(write_in_random_dialect(rng, grid))
+        assert values(table) == {name: truth for name, (truth, _) in columns.items()}, seed
+
+
+def noise(rng, most=5):
+    return "".join(rng.choices(PIECES, k=rng.randint(0, most)))
+
+
+def use_in_every_way(table):
+    json.dumps([[c.model_dump() for c in profile(table)], preview(table)], allow_nan=False)
+    for name in table.names:
+        for kind in (None, "numeric", "datetime", "categorical"):
+            job = {"column_types": {name: kind} if kind else {}}
+            with suppress(TableError):
+                assert len(read_labels(table, name, **job)) == table.rows
+                assert len(match_labels(table, name, [1, 2])) == table.rows
+            with suppress(TableError):
+                assert len(train(table, [name], **job).encode(table)[0]) == table.rows
+
+
+def test_random_cells_never_crash_the_rules():
+    rng = random.Random(0)
+    typed = [None, True, 1, -0.0, 1e308, float("nan"), float("-inf"), 10**400, [1], {}]
+    for _ in range(400):
+        cells = [rng.choice(typed) if rng.random() < 0.2 else noise(rng) for _ in range(3)]
+        use_in_every_way(read({"columns": {noise(rng): cells}}))
+
+
+def test_random_text_is_refused_or_keeps_every_row():
+    rng, accepted = random.Random(1), 0
+    for _ in range(1500):
+        body = "\n".join(f"{noise(rng, 2)},{noise(rng, 2)}" for _ in range(rng.randint(1, 4)))
+        # The oracle below takes no quote after a space.
+        body = body.replace(' "', '"')
+        with suppress(TableError):
+            use_in_every_way(read(f"{noise(rng)},{noise(rng)}\n{body}"))
+        with suppress(TableError):
+            table = read("a,b\n" + body, delimiter=",", header_row=1)
+            rows = csv.reader(io.StringIO(body, newline=""))
+            assert table.rows == sum(any(map(as_text, row)) for row in rows), body
+            accepted += 1
+    assert accepted > 500
+
+
+def test_both_parsers_agree_on_awkward_text(monkeypatch):
+    def outcome(text, threshold):
+        monkeypatch.setattr(from_csv, "LARGE_BYTES", threshold)
+        try:
+            table = read(text, delimiter=",", header_row=1)
+        except TableError:
+            return None
+        return [[as_text(cell) for cell in cells_of(column)] for column in table.columns]
+
+    rng = random.Random(2)
+    pieces = ["x", "x", ",", '"', '""', '"q"', " ", "\n", "\r\n", "\r", "\\", "#"]
+    for _ in range(500):
+        cells = ["".join(rng.choices(pieces, k=rng.randint(0, 2))) for _ in range(4)]
+        text = "a,b\n{},{}\n{},{}".format(*cells)
+        assert outcome(text, 0) == outcome(text, 10**6), repr(text)
+
+
+def test_the_shortcut_for_plain_numbers_agrees_with_the_full_rules():
+    rng, rule = random.Random(3), ColumnRule(name="x", type="numeric")
+    texts = list(
+        {"".join(rng.choices("0112399..-+e_x ", k=rng.randint(1, 7))) for _ in range(20_000)}
+    )
+    expected = np.array([read_cell(text, rule) or (np.nan, np.nan) for text in texts])
+    found = scan(distinct(texts), rule)
+    assert np.array_equal(found.first, expected[:, 0], equal_nan=True)
+    assert np.array_equal(found.first < found.second, expected[:, 0] < expected[:, 1])
+
+
+def test_a_row_gets_the_same_answer_alone_as_in_a_batch():
+    rng = random.Random(4)
+    cells = ["1,234", "1.234", "2,5", "7", "1.000,5", "NA", "1e3", "-0,125"] * 4
+    rng.shuffle(cells)
+    encoder = train(one_column("1.000,5"), ["x"])
+    alone = [encoded(encoder, one_column(cell))[0] for cell in cells]
+    assert encoded(encoder, one_column(*cells)) == alone
+
+
+COLUMNS = {"n": Array(np.arange(9.0)), "t": Array(list("abcdefghi"), DataType.string())}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        arrow_file(COLUMNS),
+        arrow_file(COLUMNS, write_ipc_stream),
+        workbook(data=[["n", "t"], [1, "a"]]),
+        b'{"rows": [{"n": 1.5, "t": "a"}, {"n": null}]}',
+    ],
+    ids=["parquet", "arrow", "xlsx", "json"],
+)
+def test_a_damaged_file_gives_a_message_or_a_table(data):
+    rng, refused = random.Random(5), 0
+    for _ in range(80):
+        damaged = bytearray(data)
+        damaged[rng.randrange(len(data))] = rng.randrange(256)
+        try:
+            profile(read(bytes(damaged)))
+        except TableError:
+            refused += 1
+    assert refused
