@@ -199,3 +199,16 @@ def test_a_damaged_file_gives_a_message_or_a_table(data):
         except TableError:
             refused += 1
     assert refused
+
+
+def test_the_shortcut_for_iso_dates_agrees_with_the_full_rules():
+    rng, rule = random.Random(6), ColumnRule(name="x", type="datetime")
+    texts = [
+        f"{rng.randint(1800, 2200)}-{rng.randint(0, 13):02}-{rng.randint(0, 32):02}"
+        f"{rng.choice('T ')}{rng.randint(0, 24):02}:{rng.randint(0, 60):02}:{rng.randint(0, 60):02}"
+        f"{rng.choice(['', '.5', '.123457'])}{rng.choice(['', 'Z', '+05:30', '-11:00'])}"
+        for _ in range(3000)
+    ]
+    cells = distinct(texts)
+    expected = [read_cell(text, rule)[0] for text in cells.values]
+    assert np.array_equal(scan(cells, rule).first, expected, equal_nan=True)

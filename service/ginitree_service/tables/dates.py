@@ -34,15 +34,18 @@ _YEAR_FIRST, _DAY_NAME, _NAME_DAY, _EITHER_ORDER = (
         rf"(?P<day>\d\d?)(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark){_YEAR}",
     )
 )
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(?:Z|[+-]\d\d:\d\d)?)?")
+ISO_DATE = re.compile(
+    r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d:[0-5]\d(?:\.\d{1,6})?(?:Z|[+-]\d\d:\d\d)?)?"
+)
+_MAY_BE_DATE = re.compile(r"\d{1,4}[-/. 年]|\d\d?[a-z]{2}|[a-z]{3,9}[-/., ]", re.IGNORECASE)
 
 
 def read_date(text: str) -> Readings:
     """The value of clean text with the day first, and with the month first."""
-    if _ISO.fullmatch(text):
+    if ISO_DATE.fullmatch(text):
         value = read_iso(text)
         return value, value
-    if not 6 <= len(text) <= 60:
+    if not 6 <= len(text) <= 60 or not _MAY_BE_DATE.match(text):
         return UNREADABLE
     text = text.lower()
     if match := _EITHER_ORDER.fullmatch(text):

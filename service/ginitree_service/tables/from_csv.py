@@ -106,8 +106,6 @@ def _read_regular(
     body: memoryview, delimiter: str, width: int, limits: Limits
 ) -> list[RawColumn] | None:
     """A shortcut for large files. None means that some row needs `_read_rows`."""
-    import duckdb
-
     query = """
         SELECT * FROM read_csv(
             $path, columns = $columns, delim = $delimiter, quote = '"', escape = '"',
@@ -122,8 +120,9 @@ def _read_regular(
             "rows": limits.max_rows + 1,
         }
         try:
-            table = ArrowTable.from_arrow(connection.sql(query, params=parameters).materialize())
-        except duckdb.Error:
+            table = ArrowTable.from_arrow(connection.sql(query, params=parameters))
+        # An error in mid-stream arrives through Arrow, as a bare Exception.
+        except Exception:
             return None
     limits.check_shape(table.num_rows, width)
     return list(table.columns) if table.num_rows else None

@@ -10,8 +10,9 @@ import numpy as np
 from ginitree.columns import Categorical, Column
 
 from .categories import gather, nested_doubt
-from .cells import canonical
+from .cells import as_text, canonical
 from .columns import Distinct, Mask, distinct, plain_numbers
+from .dates import ISO_DATE
 from .errors import TableError, plural, show, show_some
 from .numbers import split_unit
 from .options import ColumnType
@@ -108,6 +109,12 @@ class _Inference:
             return self.as_declared(declared)
 
         rule = ColumnRule(name=self.name, type="numeric")
+        date_rule = ColumnRule(name=self.name, type="datetime")
+        # Timestamps are nearly all distinct, so spare them the attempt at numbers.
+        if any(ISO_DATE.fullmatch(as_text(cell)) for cell in self.cells.values[:2]):
+            dates = scan(self.cells, date_rule)
+            if not dates.words:
+                return self.quantity(dates, date_rule)
         numbers = scan(self.cells, rule)
         if numbers.codes:
             return self.with_codes(numbers, rule)
@@ -115,7 +122,6 @@ class _Inference:
             if numbers.readable.any() or not any(numbers.texts(numbers.gaps)):
                 return self.quantity(numbers, rule)
             return self.categorical()
-        date_rule = ColumnRule(name=self.name, type="datetime")
         dates = scan(self.cells, date_rule)
         if self.rows(dates.readable) > self.rows(numbers.readable):
             if not dates.words:

@@ -34,6 +34,8 @@ def read_number(text: str) -> Readings:
     """The value of clean text with a decimal point, and with a decimal comma."""
     if not text.isascii():
         text = text.translate(PLAIN_FORMS)
+    if text[:1].isalpha() and text[0] not in "iI":
+        return UNREADABLE
     sign = 1.0
     if text.startswith(("-", "+")):
         sign, text = (-1.0 if text[0] == "-" else 1.0), text[1:]

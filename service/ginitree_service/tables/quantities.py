@@ -15,7 +15,7 @@ from arro3.core import Array, DataType
 
 from .cells import GAP_WORDS, LARGEST_EXACT, Cell, as_text
 from .columns import Distinct, Floats, Mask, cells_of, cut, fill_nulls
-from .dates import read_date, read_iso
+from .dates import ISO_DATE, read_date, read_iso
 from .numbers import UNREADABLE, Readings, is_code, read_number, split_unit
 from .rules import ColumnRule
 from .table import Table
@@ -80,8 +80,12 @@ class Scan:
 def scan(cells: Distinct, rule: ColumnRule) -> Scan:
     kind: Kind = "datetime" if rule.type == "datetime" else "numeric"
     values = cells.values
-    first = _plain_text(values) if rule.takes_bare_numbers else np.full(len(values), nan)
-    second = np.where(first == np.floor(first), first, nan)
+    if kind == "datetime":
+        first = _plain_dates(values)
+        second = first.copy()
+    else:
+        first = _plain_text(values) if rule.takes_bare_numbers else np.full(len(values), nan)
+        second = np.where(first == np.floor(first), first, nan)
     words, gaps, codes = [], [], []
     for index in np.flatnonzero(np.isnan(first)).tolist():
         cell = values[index]
@@ -95,6 +99,16 @@ def scan(cells: Distinct, rule: ColumnRule) -> Scan:
             if kind == "numeric" and type(cell) is not float and is_code(as_text(cell)):
                 codes.append(index)
     return Scan(kind, cells, first, second, words, gaps, codes)
+
+
+def _plain_dates(values: list[Cell]) -> Floats:
+    """A shortcut: the values of text that is an ISO 8601 date, and NaN for all other cells."""
+    texts = [
+        value if type(value) is str and ISO_DATE.fullmatch(value) else None for value in values
+    ]
+    parsed = Array(texts, DataType.string()).cast(DataType.timestamp("us")).cast(DataType.int64())
+    microseconds: Floats = fill_nulls(parsed, nan, np.float64)
+    return microseconds / 1e6
 
 
 def _plain_text(values: list[Cell]) -> Floats:

@@ -4,9 +4,8 @@ import glob
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from arro3.core import Array, ChunkedArray, DataType
+from arro3.core import Array, ChunkedArray, DataType, Field, RecordBatch, RecordBatchReader, Schema
 from arro3.core import Table as ArrowTable
 from arro3.io import write_parquet
 from pydantic import BaseModel
@@ -50,13 +49,23 @@ def save_table(table: Table, path: Path) -> None:
         evidence=table.evidence,
         mixed=[at for at, array in enumerate(arrays) if array is None],
     )
-    stored: dict[str, Any] = {
-        f"c{at}": (_as_json(column) if array is None else array).combine_chunks()
-        for at, (column, array) in enumerate(zip(table.columns, arrays, strict=True))
-    }
+    stored = [
+        _as_json(column) if array is None else array
+        for column, array in zip(table.columns, arrays, strict=True)
+    ]
+    # Parquet needs a column, even for a table that has none.
+    stored = stored or [ChunkedArray([Array([None] * table.rows, DataType.bool())])]
+    schema = Schema([Field(f"c{at}", column.type) for at, column in enumerate(stored)])
+    # A group at a time, so that the table is not held twice.
+    groups = (
+        RecordBatch.from_arrays(
+            [c.slice(start, min(_GROUP_ROWS, table.rows - start)).combine_chunks() for c in stored],
+            schema=schema,
+        )
+        for start in range(0, table.rows, _GROUP_ROWS)
+    )
     write_parquet(
-        # Parquet needs a column.
-        ArrowTable.from_pydict(stored or {"none": Array([], DataType.bool())}),
+        RecordBatchReader.from_batches(schema, groups),
         path,
         compression="snappy",
         max_row_group_size=_GROUP_ROWS,
