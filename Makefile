@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: run test lint bench pins
+.PHONY: run test lint bench openapi test-install test-docker pins
 
 run: $(VENV)/.run
 	$(BIN)/ginitree serve $(ARGS)
@@ -18,6 +18,16 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Rewrites the API's description after a change to a route, a schema or a parameter.
+openapi: $(VENV)/.run
+	$(BIN)/ginitree openapi > openapi/openapi.json
+
+test-install: $(BIN)/python
+	PYTHON=$(abspath $(BIN)/python) scripts/check_install.sh
+
+test-docker: $(BIN)/python
+	PYTHON=$(abspath $(BIN)/python) scripts/check_image.sh
 
 # Rewrites the pins after a change to the dependencies in pyproject.toml.
 pins: $(BIN)/python

@@ -1,0 +1,1 @@
+"""The REST service that trains, explains and serves ginitree's models."""

@@ -1,0 +1,3 @@
+from ginitree_service.cli import app
+
+app(prog_name="ginitree")

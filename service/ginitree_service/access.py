@@ -1,0 +1,57 @@
+"""Who may call the service."""
+
+import hashlib
+import secrets
+import sys
+from typing import Literal
+
+import sqlalchemy as sa
+
+from ginitree_service.settings import Settings, is_loopback
+from ginitree_service.store.database import Database
+from ginitree_service.store.schema import api_keys, now
+
+KeyScope = Literal["full", "predict"]
+
+
+class Access:
+    """The keys in force, by digest. With none, the service answers only its own machine."""
+
+    def __init__(self, scopes: dict[str, KeyScope]) -> None:
+        self._scopes = scopes
+        self.needs_key = bool(scopes)
+
+    def scope_of(self, key: bytes) -> KeyScope | None:
+        # Digests are compared, so the time that a look-up takes says nothing about a key.
+        return self._scopes.get(_digest(key))
+
+
+def load_access(settings: Settings, database: Database) -> Access:
+    scopes: dict[str, KeyScope] = {}
+    if settings.predict_api_key:
+        scopes[_digest(settings.predict_api_key.get_secret_value().encode())] = "predict"
+    if settings.api_key:
+        scopes[_digest(settings.api_key.get_secret_value().encode())] = "full"
+    elif scopes or not is_loopback(settings.host):
+        scopes[_generated_digest(database)] = "full"
+    return Access(scopes)
+
+
+def _generated_digest(database: Database) -> str:
+    with database.write() as connection:
+        digest: str | None = connection.scalar(sa.select(api_keys.c.digest))
+        if digest is None:
+            key = f"gt_{secrets.token_urlsafe(32)}"
+            digest = _digest(key.encode())
+            connection.execute(api_keys.insert().values(digest=digest, created_at=now()))
+            print(
+                "\nRequests need this API key. It is shown only once; GINITREE_API_KEY replaces it."
+                f"\n\n    Authorization: Bearer {key}\n",
+                file=sys.stderr,
+                flush=True,
+            )
+    return digest
+
+
+def _digest(key: bytes) -> str:
+    return hashlib.sha256(key).hexdigest()

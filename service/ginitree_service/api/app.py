@@ -1,0 +1,74 @@
+"""Puts the routes together, and describes them."""
+
+import json
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic.json_schema import models_json_schema
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp
+
+from ginitree.errors import GinitreeError
+from ginitree_service.access import Access
+from ginitree_service.api import datasets, health, jobs, models, predict, splits
+from ginitree_service.api.guard import OPEN_PATHS, Guard
+from ginitree_service.api.problems import Problem, declares, problem_for
+from ginitree_service.api.table_schemas import JsonTable
+from ginitree_service.services import Services
+
+_DESCRIPTION = """\
+Upload a table, train a CART tree or a random forest on it, and predict.
+
+On loopback no key is needed. Anywhere else, send `Authorization: Bearer KEY`.
+Errors are RFC 9457 problem documents, whose `detail` gives the cause and the fix.
+"""
+
+
+class Api(FastAPI):
+    def __init__(self) -> None:
+        super().__init__(
+            title="ginitree",
+            version=version("ginitree"),
+            description=_DESCRIPTION,
+            redoc_url=None,
+            swagger_ui_oauth2_redirect_url=None,
+            generate_unique_id_function=lambda route: route.name,
+        )
+        for module in (datasets, jobs, predict, models, splits, health):
+            self.include_router(module.router)
+        for kind in (GinitreeError, HTTPException, RequestValidationError, ClientDisconnect):
+            self.add_exception_handler(kind, _on_error)
+        self.add_exception_handler(Exception, _on_error)
+
+    def openapi(self) -> dict[str, Any]:
+        """Adds what FastAPI cannot see: the guard's part, and schemas named only by reference."""
+        document = super().openapi()
+        _, named = models_json_schema(
+            [(Problem, "serialization"), (JsonTable, "validation")],
+            ref_template="#/components/schemas/{model}",
+        )
+        document["components"]["schemas"].update(named["$defs"])
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        guarded = {str(status): reply for status, reply in declares(401, 403).items()}
+        for path, operations in document["paths"].items():
+            for operation in () if path in OPEN_PATHS else operations.values():
+                operation["security"] = [{"key": []}, {}]
+                operation["responses"].update(guarded)
+        return document
+
+
+async def _on_error(_request: Request, error: Exception) -> Response:
+    return problem_for(error)
+
+
+def create_app(services: Services, access: Access) -> ASGIApp:
+    api = Api()
+    api.state.services = services
+    return Guard(predict.FastLane(api, services), access)
+
+
+def openapi_text() -> str:
+    return json.dumps(Api().openapi(), indent=2, ensure_ascii=False) + "\n"

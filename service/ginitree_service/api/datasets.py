@@ -1,0 +1,87 @@
+"""Datasets."""
+
+from typing import Annotated
+
+from fastapi import Path, Query, Request, Response
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from ginitree.columns import Label
+from ginitree.schemas import Schema
+from ginitree_service.api.bodies import receive_table
+from ginitree_service.api.pages import ListWindow, Page
+from ginitree_service.api.problems import declares
+from ginitree_service.api.routing import Service, TableQuery, new_router
+from ginitree_service.api.table_schemas import TABLE_BODY
+from ginitree_service.store.datasets import Dataset, describe
+from ginitree_service.tables import preview
+
+router = new_router("datasets")
+
+DatasetId = Annotated[str, Path(description="The dataset's id.")]
+
+
+class UploadQuery(TableQuery):
+    name: str | None = Field(
+        None, max_length=255, description="A label for the dataset. By default its file's name."
+    )
+
+
+class DatasetPage(Page[Dataset]):
+    """Datasets, newest first."""
+
+
+class Preview(Schema):
+    """A dataset's first rows."""
+
+    rows: list[dict[str, Label | None]] = Field(examples=[[{"island": "Biscoe", "year": 2007}]])
+    """As they were read. A doubtful column shows its cells as they were given."""
+
+
+@router.post(
+    "/v1/datasets", status_code=201, responses=declares(413, 415, 422), openapi_extra=TABLE_BODY
+)
+async def create_dataset(
+    request: Request, response: Response, services: Service, query: Annotated[UploadQuery, Query()]
+) -> Dataset:
+    """Store a table. The reply says how each column was read."""
+    async with receive_table(request, services) as upload:
+        table = await run_in_threadpool(upload.read, query.read_options(), services.limits)
+    dataset = await run_in_threadpool(describe, table, query.name or upload.filename)
+    await run_in_threadpool(services.store.datasets.add, dataset, table)
+    response.headers["Location"] = f"/v1/datasets/{dataset.id}"
+    return dataset
+
+
+@router.get("/v1/datasets", responses=declares(422))
+def list_datasets(services: Service, window: ListWindow) -> DatasetPage:
+    """List the datasets."""
+    items, total = services.store.datasets.page(window.offset, window.limit)
+    return DatasetPage(items=items, **window.paged(total))
+
+
+@router.get("/v1/datasets/{id}", responses=declares(404, 422))
+def get_dataset(id: DatasetId, services: Service) -> Dataset:
+    """Get a dataset's profile."""
+    return services.store.datasets.get(id)
+
+
+@router.get("/v1/datasets/{id}/preview", responses=declares(404, 422))
+def preview_dataset(
+    id: DatasetId,
+    services: Service,
+    limit: Annotated[int, Query(ge=1, le=1000, description="How many rows.")] = 10,
+) -> Preview:
+    """Show the first rows as they were read."""
+    dataset = services.store.datasets.get(id)
+    head = services.store.datasets.load(dataset, rows=limit)
+    return Preview(rows=preview(head, limit, dataset.columns))
+
+
+@router.delete("/v1/datasets/{id}", status_code=204, responses=declares(404, 409, 422))
+def delete_dataset(id: DatasetId, services: Service) -> None:
+    """Delete a dataset, unless an unfinished job uses it.
+
+    Its models go on predicting, but can no longer report on a node's splits.
+    """
+    services.store.datasets.delete(id)

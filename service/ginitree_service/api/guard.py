@@ -1,0 +1,74 @@
+"""The outermost layer: it lets no stranger in, and lets no error out but as a problem document."""
+
+import re
+from collections.abc import Awaitable
+
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ginitree_service.access import Access
+from ginitree_service.api.predict import PREDICT_PATH
+from ginitree_service.api.problems import problem_for
+from ginitree_service.settings import is_loopback
+
+OPEN_PATHS = frozenset({"/health/live", "/health/ready", "/openapi.json", "/docs"})
+
+_HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::\d+)?")
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app = app
+        self._access = access
+        self._last_good_host: bytes | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = False
+
+        def watched(message: Message) -> Awaitable[None]:
+            nonlocal started
+            started = True
+            return send(message)
+
+        try:
+            headers = dict(scope["headers"])
+            if self._access.needs_key:
+                self._check_key(scope["path"], headers)
+            else:
+                self._check_local(headers)
+            await self._app(scope, receive, watched)
+        except Exception as error:
+            if started:
+                raise
+            await problem_for(error)(scope, receive, send)
+
+    def _check_key(self, path: str, headers: dict[bytes, bytes]) -> None:
+        if path in OPEN_PATHS:
+            return
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        scope = self._access.scope_of(key.strip()) if scheme.lower() == b"bearer" else None
+        if scope is None:
+            raise HTTPException(
+                401,
+                "Send a valid API key, as `Authorization: Bearer KEY`. It is GINITREE_API_KEY, "
+                "or else the key that the service printed at its first start.",
+                {"WWW-Authenticate": "Bearer"},
+            )
+        if scope == "predict" and not PREDICT_PATH.fullmatch(path):
+            raise HTTPException(403, "This key may only predict. Use the full key.")
+
+    def _check_local(self, headers: dict[bytes, bytes]) -> None:
+        """A web page can make a browser call loopback, directly or by pointing its name there."""
+        host = headers.get(b"host", b"")
+        if host != self._last_good_host:
+            found = _HOST.fullmatch(host.decode("latin-1").lower())
+            if not (found and is_loopback(found[1] or found[2] or "")):
+                raise HTTPException(
+                    403,
+                    "Without an API key the service answers only to localhost. To reach it under "
+                    "another Host, such as through a proxy, set GINITREE_API_KEY.",
+                )
+            self._last_good_host = host
+        origin = headers.get(b"origin")
+        if origin is not None and origin != b"http://" + host:
+            raise HTTPException(403, "A request from another site's page (its Origin) is refused.")

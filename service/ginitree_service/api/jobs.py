@@ -1,0 +1,107 @@
+"""Jobs."""
+
+import asyncio
+import time
+from typing import Annotated
+
+from fastapi import Header, Path, Query, Response
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from ginitree_service.api.pages import ListWindow, Page
+from ginitree_service.api.problems import declares
+from ginitree_service.api.routing import Service, TableQuery, new_router
+from ginitree_service.jobs.types import AnyJob
+from ginitree_service.services import Services
+from ginitree_service.store.jobs import Job, JobStatus
+
+router = new_router("jobs")
+
+JobId = Annotated[str, Path(description="The job's id.")]
+Wait = Annotated[
+    float, Field(ge=0, le=3600, description="Hold the reply up to this many seconds for the end.")
+]
+
+
+class JobQuery(TableQuery):
+    wait: Wait = 0
+
+
+class JobPage(Page[Job]):
+    """Jobs, newest first."""
+
+
+@router.post(
+    "/v1/jobs",
+    status_code=202,
+    response_description="The job is accepted, and `Location` says where to follow it.",
+    responses={
+        200: {"model": Job, "description": "The job has ended; `status` says how."},
+        **declares(404, 409, 413, 415, 422, 429),
+    },
+)
+async def create_job(
+    job: AnyJob,
+    response: Response,
+    services: Service,
+    query: Annotated[JobQuery, Query()],
+    idempotency_key: Annotated[
+        str | None,
+        Header(
+            min_length=1,
+            max_length=255,
+            description="The same request with the same key gives the same job, for as long as "
+            "that job is kept.",
+        ),
+    ] = None,
+) -> Job:
+    """Start a job. One that cannot work is refused at once."""
+    accepted = await run_in_threadpool(
+        services.queue.submit, job, query.read_options(), services.limits, idempotency_key
+    )
+    accepted = await _wait(services, accepted, query.wait)
+    response.headers["Location"] = f"/v1/jobs/{accepted.id}"
+    if query.wait and accepted.finished:
+        response.status_code = 200
+    return accepted
+
+
+@router.get("/v1/jobs", responses=declares(422))
+def list_jobs(
+    services: Service,
+    window: ListWindow,
+    status: Annotated[JobStatus | None, Query(description="Only jobs in this state.")] = None,
+) -> JobPage:
+    """List the jobs."""
+    items, total = services.store.jobs.page(window.offset, window.limit, status)
+    return JobPage(items=items, **window.paged(total))
+
+
+@router.get("/v1/jobs/{id}", responses=declares(404, 422))
+async def get_job(id: JobId, services: Service, wait: Annotated[Wait, Query()] = 0) -> Job:
+    """Get a job's state and progress."""
+    return await _wait(services, await run_in_threadpool(services.store.jobs.get, id), wait)
+
+
+@router.post("/v1/jobs/{id}/cancel", responses=declares(404, 422))
+def cancel_job(id: JobId, services: Service) -> Job:
+    """Cancel a job, which then makes no model. A job that has ended stays as it is."""
+    return services.store.jobs.cancel(id)
+
+
+@router.delete("/v1/jobs/{id}", status_code=204, responses=declares(404, 409, 422))
+def delete_job(id: JobId, services: Service) -> None:
+    """Delete a job that has ended. Its model stays."""
+    services.store.jobs.delete(id)
+
+
+async def _wait(services: Services, job: Job, seconds: float) -> Job:
+    start = time.monotonic()
+    while not (job.finished or services.stopping.is_set()):
+        waited = time.monotonic() - start
+        if waited >= seconds:
+            break
+        # Looks often at first: the end is seen within a tenth of the time that the job took.
+        await asyncio.sleep(min(max(waited / 10, 0.01), 0.25, seconds - waited))
+        job = await run_in_threadpool(services.store.jobs.get, job.id)
+    return job

@@ -1,0 +1,163 @@
+"""Models, their versions and their aliases."""
+
+from datetime import datetime
+from typing import Annotated, Self
+
+from fastapi import Path, Query, Response
+from pydantic import Field
+
+from ginitree.schemas import (
+    FeatureSummary,
+    Importance,
+    ImportanceMethod,
+    ModelSummary,
+    PruningTable,
+    Schema,
+)
+from ginitree_service import analysis
+from ginitree_service.api.pages import ListWindow, Page
+from ginitree_service.api.problems import declares
+from ginitree_service.api.routing import Loaded, Ref, Service, new_router
+from ginitree_service.requests import Name, Request
+from ginitree_service.store.models import ModelRecord
+from ginitree_service.tables import ColumnType
+
+router = new_router("models")
+
+ModelName = Annotated[Name, Path(description="The model's name.", examples=["loans"])]
+AliasName = Annotated[Name, Path(description="Any name but a number.", examples=["production"])]
+
+
+class Feature(FeatureSummary):
+    """A column that the model reads."""
+
+    type: ColumnType  # type: ignore[assignment]
+
+
+class Model(ModelSummary):
+    """One version of a model. It never changes."""
+
+    id: str = Field(examples=["mdl_7d793037a0760186574b"])
+    name: str = Field(examples=["loans"])
+    version: int = Field(examples=[1])
+    """Counts up from 1 within the name. A number is never used twice."""
+    aliases: list[str] = Field(examples=[["production"]])
+    """The aliases that point at this version now."""
+    created_at: datetime
+    dataset_id: str = Field(examples=["ds_9e107d9d372bb6826bd8"])
+    """What it was trained on. The dataset may since have been deleted."""
+    job_id: str | None = Field(examples=["job_5d41402abc4b2a76b971"])
+    """The job that trained it. Null if it was pruned from another version."""
+    parent_id: str | None = Field(examples=[None])
+    """The version that it was pruned from."""
+    target: str = Field(examples=["approved"])
+    weight: str | None = Field(examples=[None])
+    """The column of row weights."""
+    features: list[Feature]  # type: ignore[assignment]
+    """In the table's order."""
+    file_bytes: int = Field(examples=[4096])
+
+    @classmethod
+    def of(cls, record: ModelRecord) -> Self:
+        by_name = {feature.name: dict(feature) for feature in record.summary.features}
+        features = [{**by_name[rule.name], "type": rule.type} for rule in record.recipe.rules]
+        return cls.model_validate(
+            {
+                **dict(record),
+                **dict(record.summary),
+                "target": record.recipe.target,
+                "weight": record.recipe.weight,
+                "features": features,
+                "file_bytes": record.file.size,
+            }
+        )
+
+
+class ModelPage(Page[Model]):
+    """Model versions, newest first."""
+
+
+class AliasRequest(Request):
+    """Where an alias should point."""
+
+    version: int = Field(ge=1, strict=True, examples=[1])
+
+
+class Alias(Schema):
+    """A movable label on one version of a name."""
+
+    name: str = Field(examples=["loans"])
+    alias: str = Field(examples=["production"])
+    version: int = Field(examples=[1])
+    model_id: str = Field(examples=["mdl_7d793037a0760186574b"])
+
+
+class PruneRequest(Request):
+    """How far to cut a tree back."""
+
+    ccp_alpha: float = Field(ge=0, strict=True, examples=[0.01])
+    """The price of a leaf. The pruning table gives the size that each price leads to."""
+
+
+@router.get("/v1/models", responses=declares(422))
+def list_models(
+    services: Service,
+    window: ListWindow,
+    name: Annotated[str | None, Query(description="Only the versions of this name.")] = None,
+) -> ModelPage:
+    """List the models' versions."""
+    records, total = services.store.models.page(window.offset, window.limit, name)
+    return ModelPage(items=[Model.of(record) for record in records], **window.paged(total))
+
+
+@router.get("/v1/models/{ref}", responses=declares(404, 422))
+def get_model(ref: Ref, services: Service) -> Model:
+    """Get a model's features, parameters and evaluation."""
+    return Model.of(services.store.models.get(ref))
+
+
+@router.delete("/v1/models/{ref}", status_code=204, responses=declares(404, 409, 422))
+def delete_model(ref: Ref, services: Service) -> None:
+    """Delete one version, unless an alias points at it.
+
+    A bare name will do only while it has a single version.
+    """
+    services.serving.unload(services.store.models.delete(ref))
+
+
+@router.put("/v1/models/{name}/aliases/{alias}", responses=declares(404, 413, 415, 422))
+def set_alias(name: ModelName, alias: AliasName, to: AliasRequest, services: Service) -> Alias:
+    """Point `name@alias` at a version, making the alias if it is new."""
+    model_id = services.store.models.set_alias(name, alias, to.version)
+    return Alias(name=name, alias=alias, version=to.version, model_id=model_id)
+
+
+@router.delete("/v1/models/{name}/aliases/{alias}", status_code=204, responses=declares(404, 422))
+def delete_alias(name: ModelName, alias: AliasName, services: Service) -> None:
+    """Delete an alias. The version stays."""
+    services.store.models.delete_alias(name, alias)
+
+
+@router.get("/v1/models/{ref}/importance", responses=declares(404, 422))
+def get_importance(
+    loaded: Loaded,
+    method: Annotated[
+        ImportanceMethod | None, Query(description="By default, the best that the model has.")
+    ] = None,
+) -> Importance:
+    """Rank the features by how much the model owes to them."""
+    return loaded.model.importance(method)
+
+
+@router.get("/v1/models/{ref}/pruning", responses=declares(404, 422))
+def get_pruning_table(loaded: Loaded) -> PruningTable:
+    """List the subtrees that cost-complexity pruning can cut a single tree back to."""
+    return loaded.model.pruning_path()
+
+
+@router.post("/v1/models/{ref}/prune", status_code=201, responses=declares(404, 413, 415, 422))
+def prune_model(loaded: Loaded, at: PruneRequest, services: Service, response: Response) -> Model:
+    """Store a single tree, pruned at another alpha, as the next version of its name."""
+    record = analysis.prune(services.store, loaded, at.ccp_alpha)
+    response.headers["Location"] = f"/v1/models/{record.id}"
+    return Model.of(record)

@@ -1,0 +1,103 @@
+"""Which columns of a table a model learns from, and how they become a training set."""
+
+from collections.abc import Callable, Sequence
+
+from pydantic import BaseModel
+
+from ginitree import Categorical, TrainingSet, check_job
+from ginitree.columns import Column, Label
+from ginitree.errors import InputError
+from ginitree.params import ForestParams, Task, TreeParams
+from ginitree_service.tables import (
+    ColumnRule,
+    ColumnType,
+    Table,
+    read_labels,
+    type_columns,
+)
+
+# Gives a table that has at least the named columns.
+LoadColumns = Callable[[Sequence[str]], Table]
+
+
+class Recipe(BaseModel):
+    """Travels with a model. Every name is spelled as the table spells it."""
+
+    target: str
+    task: Task
+    class_order: list[Label] | None
+    # In the table's order.
+    features: list[str]
+    weight: str | None
+    column_types: dict[str, ColumnType]
+    case_sensitive: list[str]
+    # How each feature was read; known once the table has been.
+    rules: list[ColumnRule] = []
+
+    @property
+    def dates(self) -> set[str]:
+        return {rule.name for rule in self.rules if rule.type == "datetime"}
+
+    def check(self, load: LoadColumns, params: TreeParams | ForestParams) -> None:
+        """Refuses what cannot work, reading only the columns that the profile cannot vouch for."""
+        retyped = [name for name in self.features if name in self.column_types]
+        table = load([*self._outcomes(), *retyped])
+        self._typed(table, retyped)
+        check_job(
+            self._target(table, []),
+            params,
+            feature_names=self.features,
+            weight=self._weight(table, []),
+            task=self.task,
+            class_order=self.class_order,
+        )
+
+    def prepare(self, load: LoadColumns) -> tuple[TrainingSet, "Recipe", list[str]]:
+        """The training set, this recipe with its `rules`, and the warnings from reading."""
+        table = load([*self._outcomes(), *self.features])
+        columns, rules, warnings = self._typed(table, self.features)
+        data = TrainingSet(
+            columns,
+            self._target(table, warnings),
+            weight=self._weight(table, warnings),
+            task=self.task,
+            class_order=self.class_order,
+        )
+        return data, self.model_copy(update={"rules": rules}), warnings
+
+    def _outcomes(self) -> list[str]:
+        return [self.target] if self.weight is None else [self.target, self.weight]
+
+    def _typed(
+        self, table: Table, names: list[str]
+    ) -> tuple[dict[str, Column], list[ColumnRule], list[str]]:
+        return type_columns(
+            table, names, column_types=self.column_types, case_sensitive=self.case_sensitive
+        )
+
+    def _target(self, table: Table, warnings: list[str]) -> Column:
+        if self.task == "regression":
+            return self._numbers(table, self.target, "the target of a regression", warnings)
+        return read_labels(
+            table,
+            self.target,
+            column_types=self.column_types,
+            case_sensitive=self.case_sensitive,
+            warnings=warnings,
+        )
+
+    def _weight(self, table: Table, warnings: list[str]) -> Column | None:
+        if self.weight is None:
+            return None
+        return self._numbers(table, self.weight, "a weight", warnings)
+
+    def _numbers(self, table: Table, name: str, role: str, warnings: list[str]) -> Column:
+        columns, _, notices = self._typed(table, [name])
+        warnings += notices
+        column = columns[name]
+        if isinstance(column, Categorical):
+            raise InputError(
+                f"Column {name!r} holds categories, but {role} must be numbers. "
+                "Choose a numeric column."
+            )
+        return column

@@ -1,0 +1,153 @@
+"""What every request to learn from a table has in common, and how it is checked."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from ginitree.columns import Label
+from ginitree.errors import InputError
+from ginitree.params import ForestParams, StrictModel, Task, TreeParams
+from ginitree_service.recipe import Recipe
+from ginitree_service.store.datasets import Dataset, Datasets, describe
+from ginitree_service.store.schema import MODEL_ID_PREFIX
+from ginitree_service.tables import (
+    ColumnType,
+    Limits,
+    ReadOptions,
+    Table,
+    check_columns,
+    find_name,
+    table_from_json,
+)
+
+_NAME = re.compile(r"\w[\w.-]*")
+
+
+def _check_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise ValueError("Use letters, digits, '_', '-' and '.', and start with a letter or digit.")
+    if name.startswith(MODEL_ID_PREFIX):
+        raise ValueError(f"Only ids start with {MODEL_ID_PREFIX!r}. Choose another name.")
+    return name
+
+
+Name = Annotated[str, Field(max_length=100), AfterValidator(_check_name)]
+
+
+class Request(StrictModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+@dataclass(frozen=True)
+class Source:
+    """The table that a request means. `sent` is set if it came inline, and is not yet stored."""
+
+    datasets: Datasets
+    dataset: Dataset
+    sent: Table | None = None
+
+    def load(self, columns: Sequence[str]) -> Table:
+        return self.sent or self.datasets.load(self.dataset, columns)
+
+
+class TableRequest(Request):
+    dataset_id: str | None = None
+    """A stored dataset. Give this, `rows` or `columns`."""
+    rows: list[dict[str, Any]] | None = None
+    """The table itself, row by row."""
+    columns: dict[str, list[Any]] | None = None
+    """The table itself, column by column."""
+
+    @model_validator(mode="after")
+    def _take_one_table(self) -> Self:
+        if [self.dataset_id, self.rows, self.columns].count(None) != 2:
+            raise ValueError("Give exactly one of dataset_id, rows and columns.")
+        return self
+
+    def source(self, datasets: Datasets, options: ReadOptions, limits: Limits) -> Source:
+        if self.dataset_id is None:
+            document = {"rows": self.rows, "columns": self.columns}
+            table = table_from_json(document, options=options, limits=limits)
+            return Source(datasets, describe(table), table)
+        if given := options.model_dump(exclude_none=True):
+            raise InputError(
+                f"{next(iter(given))} says how to read a table, and this dataset has been read. "
+                "Give it with the upload."
+            )
+        return Source(datasets, datasets.get(self.dataset_id))
+
+
+class LearningRequest(TableRequest):
+    target: str
+    """The column to predict. Rows where it is missing are left out."""
+    task: Task = "classification"
+    """`ordinal` is classification with ordered classes, and needs `class_order`."""
+    class_order: list[Label] | None = None
+    """For an ordinal task: every class, from lowest to highest."""
+    features: list[str] | None = None
+    """The columns to learn from. By default, all but the target and the weight."""
+    ignore: list[str] = Field(default_factory=list)
+    """Columns to leave out, such as ids."""
+    weight: str | None = None
+    """A column of row weights. A weight of 3 counts as three copies of the row."""
+    column_types: dict[str, ColumnType] = Field(default_factory=dict)
+    """Types to use in place of those in the dataset's profile, such as `{"zip": "categorical"}`."""
+    case_sensitive: list[str] = Field(default_factory=list)
+    """Columns whose categories stay apart when they differ only in case."""
+    kind: Literal["tree", "forest"] = "tree"
+    """One tree, or a random forest."""
+    params: TreeParams | ForestParams = Field(default_factory=dict, validate_default=True)
+    """The parameters of that kind of model."""
+
+    @field_validator("params", mode="wrap")
+    @classmethod
+    def _read_params_of_kind(cls, given: Any, _handler: Any, info: ValidationInfo) -> Any:
+        # With a `kind` that is itself wrong, the wider set adds no second complaint.
+        kind = TreeParams if info.data.get("kind") == "tree" else ForestParams
+        return kind.model_validate(given)
+
+    def recipe(self, dataset: Dataset) -> Recipe:
+        """Settles each column's part, and refuses those that are unknown or doubtful."""
+        names = [column.name for column in dataset.columns]
+        target = find_name(self.target, names)
+        weight = None if self.weight is None else find_name(self.weight, names)
+        if weight == target:
+            raise InputError(f"{target!r} cannot be both the target and the weight.")
+        ignored = {find_name(name, names) for name in self.ignore}
+        chosen = set(names) - ignored - {target, weight}
+        if self.features is not None:
+            chosen = {find_name(name, names) for name in self.features}
+            if clash := sorted(chosen & (ignored | {target})):
+                role = "the target" if clash[0] == target else "in ignore"
+                raise InputError(f"{clash[0]!r} is {role}, so take it out of features.")
+        if not chosen:
+            raise InputError(
+                "No column is left to learn from. The table needs one beside the target that is "
+                "not left out by features or ignore."
+            )
+        features = [name for name in names if name in chosen]
+        check_columns(
+            dataset.columns,
+            features,
+            column_types=self.column_types,
+            case_sensitive=self.case_sensitive,
+        )
+        return Recipe(
+            target=target,
+            task=self.task,
+            class_order=self.class_order,
+            features=features,
+            weight=weight,
+            column_types={find_name(name, names): to for name, to in self.column_types.items()},
+            case_sensitive=[find_name(name, names) for name in self.case_sensitive],
+        )

@@ -1,0 +1,37 @@
+"""The parts that the API works with, built once at start."""
+
+import shutil
+import threading
+
+from pydantic_settings import BaseSettings
+
+from ginitree_service.jobs.queue import JobQueue
+from ginitree_service.serving import Serving
+from ginitree_service.settings import ENVIRONMENT, Settings, load
+from ginitree_service.store import Store
+from ginitree_service.tables import Limits
+
+
+class LimitSettings(BaseSettings, Limits):
+    """The table reader declares its own limits. Each is a setting like any other."""
+
+    model_config = ENVIRONMENT
+
+
+class Services:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.limits: Limits = load(LimitSettings)
+        self.store = Store(settings)
+        self.queue = JobQueue(self.store, settings.max_queued_jobs)
+        self.serving = Serving(self.store, settings)
+        # Set at shutdown, so that requests which only wait for a job answer at once.
+        self.stopping = threading.Event()
+        # Uploads on their way in. Whatever is there now was left by a crash.
+        self.scratch = settings.data_dir / "scratch"
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.mkdir()
+
+    def close(self) -> None:
+        self.queue.close()
+        self.store.close()

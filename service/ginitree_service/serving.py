@@ -1,0 +1,99 @@
+"""Models in memory, and the one path from a table to predictions."""
+
+import threading
+import time
+from collections import OrderedDict
+from typing import Literal, NamedTuple
+
+import joblib
+import orjson
+from pydantic_core import to_json
+
+from ginitree import Model, Prediction
+from ginitree_service.settings import Settings
+from ginitree_service.store import Store
+from ginitree_service.store.models import ModelRecord
+from ginitree_service.tables import Encoder, Table
+
+Unseen = Literal["missing", "error"]
+
+# A change that another process makes to what a ref means is seen within this time.
+_REF_SECONDS = 0.5
+
+
+class LoadedModel:
+    def __init__(self, record: ModelRecord, model: Model) -> None:
+        self.id = record.id
+        self.model = model
+        self.recipe = record.recipe
+        self.nbytes = model.nbytes
+        self.trees = model.n_trees
+        # Spelled once, and by the one encoder that takes whole numbers of any length.
+        self.labels_as_json = [orjson.Fragment(to_json(c)) for c in model.classes or ()] or None
+        self._encoder = Encoder(record.recipe.rules, model.features)
+
+    def predict(
+        self, table: Table, unseen: Unseen | None = None, threads: int = 1
+    ) -> tuple[Prediction, list[str]]:
+        matrix, warnings = self._encoder.encode(table, unseen or self.model.params.unseen)
+        return self.model.predict_encoded(matrix, threads=threads), [*table.notices, *warnings]
+
+
+class _Meaning(NamedTuple):
+    model_id: str
+    expires: float
+
+
+class Serving:
+    """A cache of loaded models, bounded in bytes, and of what refs lately meant."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.threads: int = settings.threads or joblib.cpu_count()
+        self._store = store
+        self._most_bytes = settings.model_cache_bytes
+        self._meanings: dict[str, _Meaning] = {}
+        self._models: OrderedDict[str, LoadedModel] = OrderedDict()  # least recently used first
+        self._lock = threading.Lock()
+        self._loading = threading.Lock()
+
+    def at_hand(self, ref: str) -> LoadedModel | None:
+        """The model, if that takes neither the database nor the disk."""
+        meaning = self._meanings.get(ref)
+        if meaning is None or meaning.expires < time.monotonic():
+            return None
+        return self._cached(meaning.model_id)
+
+    def get(self, ref: str) -> LoadedModel:
+        # Taken before the look-up, so that an answer older than `forget_refs` is forgotten too.
+        meanings, expires = self._meanings, time.monotonic() + _REF_SECONDS
+        model_id = self._store.models.resolve(ref)
+        loaded = self._cached(model_id) or self._load(model_id)
+        meanings[ref] = _Meaning(model_id, expires)
+        return loaded
+
+    def forget_refs(self) -> None:
+        self._meanings = {}
+
+    def unload(self, model_id: str) -> None:
+        with self._lock:
+            self._models.pop(model_id, None)
+
+    def _cached(self, model_id: str) -> LoadedModel | None:
+        with self._lock:
+            if loaded := self._models.get(model_id):
+                self._models.move_to_end(model_id)
+            return loaded
+
+    def _load(self, model_id: str) -> LoadedModel:
+        # One at a time, so that a burst of first requests reads the file once.
+        with self._loading:
+            if loaded := self._cached(model_id):
+                return loaded
+            record = self._store.models.get(model_id)
+            loaded = LoadedModel(record, self._store.model_files.load(record.file))
+            with self._lock:
+                size = loaded.nbytes + sum(other.nbytes for other in self._models.values())
+                while self._models and size > self._most_bytes:
+                    size -= self._models.popitem(last=False)[1].nbytes
+                self._models[model_id] = loaded
+            return loaded

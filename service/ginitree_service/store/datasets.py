@@ -1,0 +1,131 @@
+"""Datasets: each a table kept whole, with its profile in the catalogue."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from ginitree.errors import NotFoundError
+from ginitree.schemas import Schema
+from ginitree_service.errors import ConflictError
+from ginitree_service.store.database import Database
+from ginitree_service.store.files import Files
+from ginitree_service.store.jobs import UNFINISHED
+from ginitree_service.store.schema import datasets, jobs, new_id, now
+from ginitree_service.tables import (
+    ColumnProfile,
+    Table,
+    TableError,
+    load_table,
+    profile,
+    save_table,
+)
+
+
+class Dataset(Schema):
+    """A stored table, and how it was read."""
+
+    id: str = Field(examples=["ds_9e107d9d372bb6826bd8"])
+    name: str | None = Field(examples=["loans.csv"])
+    """A label for people. It need not be unique."""
+    created_at: datetime
+    rows: int = Field(examples=[15])
+    columns: list[ColumnProfile]
+    """In the table's order."""
+    warnings: list[str] = Field(examples=[[]])
+    """The choices made in finding the table in its file, and each column's doubt."""
+
+
+def describe(table: Table, name: str | None = None) -> Dataset:
+    """The record that a table would have as a dataset."""
+    if not table.rows or not table.names:
+        raise TableError("The table is empty. Send column names and at least one row.")
+    columns = profile(table)
+    return Dataset(
+        id=new_id("ds_"),
+        name=name,
+        created_at=now(),
+        rows=table.rows,
+        columns=columns,
+        warnings=[*table.notices, *(column.doubt for column in columns if column.doubt)],
+    )
+
+
+class Datasets:
+    def __init__(self, database: Database, files: Files) -> None:
+        self._database = database
+        self._files = files
+
+    def add(self, dataset: Dataset, table: Table) -> None:
+        with self.adding(dataset, table):
+            pass
+
+    @contextmanager
+    def adding(self, dataset: Dataset, table: Table) -> Iterator[sa.Connection]:
+        """Stores the file, then yields the transaction that adds the record. All or nothing."""
+        with TemporaryDirectory() as folder:
+            save_table(table, Path(folder, "table"))
+            self._files.put(_key(dataset.id), Path(folder, "table"))
+        own = {"id", "name", "created_at"}
+        values = dataset.model_dump(include=own)
+        try:
+            with self._database.write() as connection:
+                details = dataset.model_dump(mode="json", exclude=own)
+                connection.execute(datasets.insert().values(**values, profile=details))
+                yield connection
+        except BaseException:
+            self._files.delete(_key(dataset.id))
+            raise
+
+    @contextmanager
+    def holding(self, dataset_id: str) -> Iterator[sa.Connection]:
+        """A transaction during which the dataset exists."""
+        with self._database.write() as connection:
+            _get(connection, dataset_id)
+            yield connection
+
+    def get(self, dataset_id: str) -> Dataset:
+        with self._database.read() as connection:
+            return _get(connection, dataset_id)
+
+    def page(self, offset: int, limit: int) -> tuple[list[Dataset], int]:
+        rows, total = self._database.page(datasets, offset, limit)
+        return [_record(row) for row in rows], total
+
+    def load(
+        self, dataset: Dataset, columns: Sequence[str] | None = None, *, rows: int | None = None
+    ) -> Table:
+        return load_table(self._files.local_path(_key(dataset.id)), columns, rows=rows)
+
+    def delete(self, dataset_id: str) -> None:
+        user = sa.select(jobs.c.id).where(
+            jobs.c.dataset_id == dataset_id, jobs.c.status.in_(UNFINISHED)
+        )
+        with self.holding(dataset_id) as connection:
+            if job_id := connection.scalar(user):
+                raise ConflictError(
+                    f"Job {job_id} is using this dataset. Wait for it, or cancel it first."
+                )
+            connection.execute(datasets.delete().filter_by(id=dataset_id))
+        self._files.delete(_key(dataset_id))
+
+
+def _key(dataset_id: str) -> str:
+    return f"datasets/{dataset_id}.parquet"
+
+
+def _record(row: sa.RowMapping) -> Dataset:
+    return Dataset.model_validate({**row, **row["profile"]})
+
+
+def _get(connection: sa.Connection, dataset_id: str) -> Dataset:
+    row = connection.execute(datasets.select().filter_by(id=dataset_id)).mappings().first()
+    if row is None:
+        raise NotFoundError(
+            f"There is no dataset {dataset_id!r}. Give the `id` that its upload returned."
+        )
+    return _record(row)

@@ -1,0 +1,148 @@
+"""Job records. They, and not the queue that runs the jobs, say what state a job is in."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from ginitree.errors import NotFoundError
+from ginitree.schemas import Schema
+from ginitree_service.errors import ConflictError
+from ginitree_service.store.database import Database
+from ginitree_service.store.schema import jobs, now
+
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+UNFINISHED = ("queued", "running")
+
+
+class Job(Schema):
+    """Work that runs in the background."""
+
+    id: str = Field(examples=["job_5d41402abc4b2a76b971"])
+    type: str = Field(examples=["train"])
+    status: JobStatus
+    progress: float = Field(ge=0, le=1)
+    """From 0 to 1."""
+    request: dict[str, Any] = Field(examples=[{"target": "approved", "name": "loans"}])
+    """What was asked for. A table sent with the job appears as the dataset that it became."""
+    dataset_id: str = Field(examples=["ds_9e107d9d372bb6826bd8"])
+    model_id: str | None = Field(examples=["mdl_7d793037a0760186574b"])
+    """The model that a training job made, once it has succeeded."""
+    result: dict[str, Any] | None = Field(examples=[{"name": "loans", "version": 1}])
+    """What the job gave, once it has succeeded. For training, the model's name and version."""
+    error: str | None = Field(examples=[None])
+    """Why it failed."""
+    warnings: list[str] = Field(examples=[[]])
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+
+class Jobs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(
+        self,
+        connection: sa.Connection,
+        job_id: str,
+        request: dict[str, Any],
+        idempotency_key: str | None,
+        request_digest: str | None,
+    ) -> None:
+        connection.execute(
+            jobs.insert().values(
+                id=job_id,
+                created_at=now(),
+                type=request["type"],
+                status="queued",
+                progress=0.0,
+                request=request,
+                dataset_id=request["dataset_id"],
+                warnings=[],
+                idempotency_key=idempotency_key,
+                request_digest=request_digest,
+            )
+        )
+
+    def get(self, job_id: str) -> Job:
+        with self._database.read() as connection:
+            return _get(connection, job_id)
+
+    def page(self, offset: int, limit: int, status: JobStatus | None) -> tuple[list[Job], int]:
+        rows, total = self._database.page(jobs, offset, limit, status=status)
+        return [Job.model_validate(row) for row in rows], total
+
+    def repeated(self, idempotency_key: str | None, request_digest: str | None) -> Job | None:
+        """The job that an earlier request with this key made."""
+        if idempotency_key is None:
+            return None
+        query = jobs.select().where(jobs.c.idempotency_key == idempotency_key)
+        with self._database.read() as connection:
+            row = connection.execute(query).mappings().first()
+        if row is None:
+            return None
+        if row["request_digest"] != request_digest:
+            raise ConflictError(
+                f"This Idempotency-Key was used for a different request, job {row['id']}. "
+                "Use a new key for a new job."
+            )
+        return Job.model_validate(row)
+
+    def count_queued(self, connection: sa.Connection) -> int:
+        query = sa.select(sa.func.count()).where(jobs.c.status == "queued")
+        return connection.execute(query).scalar_one()
+
+    def is_unfinished(self, connection: sa.Connection, job_id: str) -> bool:
+        return connection.scalar(sa.select(jobs.c.status).filter_by(id=job_id)) in UNFINISHED
+
+    def start(self, job_id: str) -> Job | None:
+        """None if the job was cancelled while it waited."""
+        with self._database.write() as connection:
+            started = _change(connection, job_id, status="running", started_at=now())
+            return _get(connection, job_id) if started else None
+
+    def report_progress(self, job_id: str, fraction: float) -> bool:
+        """Progress never goes back, even when a step runs again after a crash."""
+        further = sa.case((jobs.c.progress < fraction, fraction), else_=jobs.c.progress)
+        return self._change(job_id, progress=further)
+
+    def fail(self, job_id: str, error: str) -> None:
+        self._change(job_id, status="failed", error=error, finished_at=now())
+
+    def cancel(self, job_id: str) -> Job:
+        """A job that has already ended stays as it is."""
+        self._change(job_id, status="cancelled", finished_at=now())
+        return self.get(job_id)
+
+    def succeed(self, connection: sa.Connection, job_id: str, **outcome: Any) -> None:
+        _change(connection, job_id, status="succeeded", progress=1.0, finished_at=now(), **outcome)
+
+    def delete(self, job_id: str) -> None:
+        with self._database.write() as connection:
+            job = _get(connection, job_id)
+            if not job.finished:
+                raise ConflictError(f"Job {job_id} is {job.status}. Cancel it, then delete it.")
+            connection.execute(jobs.delete().where(jobs.c.id == job_id))
+
+    def _change(self, job_id: str, **values: Any) -> bool:
+        with self._database.write() as connection:
+            return _change(connection, job_id, **values)
+
+
+def _change(connection: sa.Connection, job_id: str, **values: Any) -> bool:
+    """A job ends once: after that nothing changes it, and the answer is False."""
+    query = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED))
+    return connection.execute(query.values(values)).rowcount == 1
+
+
+def _get(connection: sa.Connection, job_id: str) -> Job:
+    row = connection.execute(jobs.select().where(jobs.c.id == job_id)).mappings().first()
+    if row is None:
+        raise NotFoundError(f"There is no job {job_id!r}.")
+    return Job.model_validate(row)

@@ -1,0 +1,159 @@
+"""Model records, with their names, versions and aliases."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from ginitree.errors import InputError, NotFoundError, suggestion
+from ginitree.schemas import ModelSummary
+from ginitree_service.errors import ConflictError
+from ginitree_service.recipe import Recipe
+from ginitree_service.store.database import Database
+from ginitree_service.store.files import Files
+from ginitree_service.store.model_files import ModelFile
+from ginitree_service.store.schema import MODEL_ID_PREFIX, aliases, model_names, models, now
+
+_LONGEST_VERSION = 9  # digits; more would overflow the column
+
+
+class ModelDraft(BaseModel):
+    """A model whose file is stored, but which has no version yet."""
+
+    id: str
+    name: str
+    dataset_id: str
+    job_id: str | None
+    parent_id: str | None
+    file: ModelFile
+    summary: ModelSummary
+    recipe: Recipe
+
+
+class ModelRecord(ModelDraft):
+    version: int
+    created_at: datetime
+    aliases: list[str]
+
+
+class Models:
+    def __init__(self, database: Database, files: Files) -> None:
+        self._database = database
+        self._files = files
+
+    def add(self, connection: sa.Connection, draft: ModelDraft) -> int:
+        """Makes the draft the next version of its name, and returns that version."""
+        version: int | None = connection.scalar(
+            model_names.update()
+            .where(model_names.c.name == draft.name)
+            .values(last_version=model_names.c.last_version + 1)
+            .returning(model_names.c.last_version)
+        )
+        if version is None:
+            version = 1
+            connection.execute(model_names.insert().values(name=draft.name, last_version=version))
+        values = draft.model_dump(mode="json")
+        connection.execute(models.insert().values(**values, version=version, created_at=now()))
+        return version
+
+    def exists(self, connection: sa.Connection, model_id: str) -> bool:
+        return bool(connection.scalar(sa.select(sa.exists().where(models.c.id == model_id))))
+
+    def resolve(self, ref: str) -> str:
+        """The id of the model that an id, `name`, `name@3` or `name@alias` stands for."""
+        with self._database.read() as connection:
+            return _resolve(connection, ref)
+
+    def get(self, ref: str) -> ModelRecord:
+        with self._database.read() as connection:
+            return _get(connection, ref)
+
+    def page(self, offset: int, limit: int, name: str | None) -> tuple[list[ModelRecord], int]:
+        rows, total = self._database.page(models, offset, limit, name=name)
+        with self._database.read() as connection:
+            return _records(connection, rows), total
+
+    def delete(self, ref: str) -> str:
+        """Returns the id of the model that is gone."""
+        with self._database.write() as connection:
+            model = _get(connection, ref)
+            versions = sa.select(sa.func.count()).where(models.c.name == ref)
+            if connection.execute(versions).scalar_one() > 1:
+                # Otherwise a repeated request would eat one version after another.
+                raise ConflictError(
+                    f"{ref!r} has several versions. Name the one to delete, such as "
+                    f"{model.name}@{model.version}."
+                )
+            if model.aliases:
+                raise ConflictError(
+                    f"The alias {model.name}@{model.aliases[0]} points at this model. "
+                    "Move or delete the alias first."
+                )
+            connection.execute(models.delete().where(models.c.id == model.id))
+        self._files.delete(model.file.key)
+        return model.id
+
+    def set_alias(self, name: str, alias: str, version: int) -> str:
+        """Returns the id of the model that the alias now points at."""
+        if alias.isdecimal():
+            raise InputError(f"{name}@{alias} would mean a version. Put a letter in the alias.")
+        with self._database.write() as connection:
+            model_id = _resolve(connection, f"{name}@{version}")
+            connection.execute(aliases.delete().filter_by(name=name, alias=alias))
+            connection.execute(aliases.insert().values(name=name, alias=alias, model_id=model_id))
+        return model_id
+
+    def delete_alias(self, name: str, alias: str) -> None:
+        with self._database.write() as connection:
+            if not connection.execute(aliases.delete().filter_by(name=name, alias=alias)).rowcount:
+                raise NotFoundError(_why_not_found(connection, f"{name}@{alias}"))
+
+
+def _resolve(connection: sa.Connection, ref: str) -> str:
+    name, at, tag = ref.partition("@")
+    query = sa.select(models.c.id)
+    if ref.startswith(MODEL_ID_PREFIX):
+        query = query.filter_by(id=ref)
+    elif not at:
+        query = query.filter_by(name=name).order_by(models.c.version.desc()).limit(1)
+    elif tag.isdecimal() and len(tag) <= _LONGEST_VERSION:
+        query = query.filter_by(name=name, version=int(tag))
+    else:
+        query = sa.select(aliases.c.model_id).filter_by(name=name, alias=tag)
+    model_id: str | None = connection.scalar(query)
+    if model_id is None:
+        raise NotFoundError(_why_not_found(connection, ref))
+    return model_id
+
+
+def _why_not_found(connection: sa.Connection, ref: str) -> str:
+    name = ref.partition("@")[0]
+    versions = sa.select(models.c.version).filter_by(name=name).order_by(models.c.version.desc())
+    tags: list[Any] = [
+        *connection.scalars(sa.select(aliases.c.alias).filter_by(name=name)),
+        *connection.scalars(versions.limit(10)),
+    ]
+    if tags:
+        return f"There is no model {ref!r}. Choose from {', '.join(f'{name}@{t}' for t in tags)}."
+    names = connection.scalars(sa.select(models.c.name).distinct().limit(1000)).all()
+    hint = suggestion(name, names) if names and not ref.startswith(MODEL_ID_PREFIX) else ""
+    return f"There is no model {ref!r}. {hint}".strip()
+
+
+def _get(connection: sa.Connection, ref: str) -> ModelRecord:
+    query = models.select().filter_by(id=_resolve(connection, ref))
+    if found := _records(connection, connection.execute(query).mappings().all()):
+        return found[0]
+    raise NotFoundError(f"The model {ref!r} has just been deleted.")
+
+
+def _records(connection: sa.Connection, rows: Sequence[sa.RowMapping]) -> list[ModelRecord]:
+    aliases_of = defaultdict(list)
+    query = sa.select(aliases.c.model_id, aliases.c.alias).order_by(aliases.c.alias)
+    ids = [row["id"] for row in rows]
+    for model_id, alias in connection.execute(query.where(aliases.c.model_id.in_(ids))):
+        aliases_of[model_id].append(alias)
+    return [ModelRecord.model_validate({**row, "aliases": aliases_of[row["id"]]}) for row in rows]

@@ -1,0 +1,47 @@
+import secrets
+
+import numpy as np
+import pytest
+
+from tests.data import EXAMPLES
+from tests.service.server import TEXTBOOK, TEXTBOOK_FOREST, Server
+
+
+@pytest.fixture(scope="session")
+def api(tmp_path_factory):
+    """The server that tests share, with default settings."""
+    with Server(tmp_path_factory.mktemp("shared")) as server:
+        yield server
+    assert "Traceback" not in server.log
+
+
+@pytest.fixture(scope="session")
+def loans(api):
+    params = {**TEXTBOOK, "categorical_splits": "one_vs_rest"}
+    return api.train((EXAMPLES / "loans.csv").read_text(), "approved", name="loans", params=params)
+
+
+@pytest.fixture
+def name():
+    """A model name that no other test uses."""
+    return f"test-{secrets.token_hex(4)}"
+
+
+@pytest.fixture(scope="session")
+def noise():
+    """A table on which trees grow large, as CSV."""
+    values = np.random.default_rng(0).integers(0, 10_000, (20_000, 5))
+    values[:, -1] %= 2
+    return "a,b,c,d,y\n" + "\n".join(",".join(map(str, row)) for row in values.tolist())
+
+
+@pytest.fixture(scope="session")
+def endless(noise):
+    """Gives a job that runs for minutes on a server, unless it is cancelled."""
+
+    def job(server):
+        params = {**TEXTBOOK_FOREST, "n_estimators": 50_000, "max_depth": 6}
+        dataset_id = server.upload(noise)["id"]
+        return {"dataset_id": dataset_id, "target": "y", "kind": "forest", "params": params}
+
+    return job
