@@ -5,7 +5,6 @@ import time
 from collections import OrderedDict
 from typing import Literal, NamedTuple
 
-import joblib
 import orjson
 from pydantic_core import to_json
 
@@ -33,7 +32,7 @@ class LoadedModel:
         self._encoder = Encoder(record.recipe.rules, model.features)
 
     def predict(
-        self, table: Table, unseen: Unseen | None = None, threads: int = 1
+        self, table: Table, unseen: Unseen | None = None, threads: int | None = 1
     ) -> tuple[Prediction, list[str]]:
         matrix, warnings = self._encoder.encode(table, unseen or self.model.params.unseen)
         return self.model.predict_encoded(matrix, threads=threads), [*table.notices, *warnings]
@@ -48,7 +47,6 @@ class Serving:
     """A cache of loaded models, bounded in bytes, and of what refs lately meant."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        self.threads: int = settings.threads or joblib.cpu_count()
         self._store = store
         self._most_bytes = settings.model_cache_bytes
         self._meanings: dict[str, _Meaning] = {}

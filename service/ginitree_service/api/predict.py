@@ -69,7 +69,7 @@ async def predict(
 
     def answer(upload: Upload) -> bytes:
         table = upload.read(options, services.limits)
-        return _answer(loaded, table, query.unseen, serving.threads)
+        return _answer(loaded, table, query.unseen, services.settings.threads)
 
     async with receive_table(request, services) as upload:
         return Response(await run_in_threadpool(answer, upload), media_type=_JSON)
@@ -98,10 +98,17 @@ class FastLane:
             body += message.get("body", b"")
         if message["type"] == "http.disconnect":
             return None
-        reply = _answer(loaded, read_table(body, content_type=_JSON, limits=self._limits))
+        # A file labelled as JSON, a gzipped one above all, may be far more work than its size.
+        if body.startswith((b"{", b"[")):
+            reply = self._answer(loaded, body)
+        else:
+            reply = await run_in_threadpool(self._answer, loaded, body)
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(reply))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         return await send({"type": "http.response.body", "body": reply})
+
+    def _answer(self, loaded: LoadedModel, body: bytes) -> bytes:
+        return _answer(loaded, read_table(body, content_type=_JSON, limits=self._limits))
 
     def _model_if_small(self, scope: Scope) -> LoadedModel | None:
         found = PREDICT_PATH.fullmatch(scope["path"])
@@ -115,7 +122,7 @@ class FastLane:
 
 
 def _answer(
-    loaded: LoadedModel, table: Table, unseen: Unseen | None = None, threads: int = 1
+    loaded: LoadedModel, table: Table, unseen: Unseen | None = None, threads: int | None = 1
 ) -> bytes:
     """`Predictions` as JSON, written straight from the arrays."""
     prediction, warnings = loaded.predict(table, unseen, threads)

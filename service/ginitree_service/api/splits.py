@@ -112,6 +112,7 @@ class ImpurityRequest(Request):
     children: list[Counts] = Field(max_length=10_000, examples=[[[8, 2], [2, 8]]])
     """For each child, the count or weight of each class."""
     criterion: Criterion = "gini"
+    """The measure of impurity."""
     q: Order | None = Field(None, examples=[None])
     """The order of `tsallis`."""
 

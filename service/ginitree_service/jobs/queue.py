@@ -1,10 +1,10 @@
-"""The API's side of the queue: accepting jobs."""
+"""The queue, and how a job gets onto it."""
 
 import hashlib
 import json
 
 import sqlalchemy as sa
-from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
 from ginitree_service.errors import BusyError
 from ginitree_service.jobs.base import JobRequest
@@ -17,21 +17,36 @@ APPLICATION = "ginitree"
 # Not the package's version: DBOS leaves the unfinished jobs of any other version stranded.
 WORKFLOW_VERSION = "1"
 WORKFLOW = "job"
-QUEUE = "jobs"
+_QUEUE = "jobs"
+_POLL_SECONDS = 0.05
+
+
+def _client(store: Store) -> DBOSClient:
+    return DBOSClient(
+        system_database_engine=store.database.engine,
+        application_name=APPLICATION,
+        serializer=DBOSPortableJSONSerializer(),
+        retry_connection_errors=False,
+    )
+
+
+def set_up_queue(store: Store, jobs_per_worker: int) -> None:
+    """Done before DBOS launches, which would otherwise take a second to notice the queue."""
+    DBOS.migrate(store.database.engine.url.render_as_string(hide_password=False))
+    client = _client(store)
+    client.register_queue(
+        _QUEUE, worker_concurrency=jobs_per_worker, polling_interval_sec=_POLL_SECONDS
+    )
+    client.destroy()
 
 
 class JobQueue:
-    """Needs the queue's tables, which a worker creates when it first starts."""
+    """The API's side. It needs a worker to have run `set_up_queue`."""
 
     def __init__(self, store: Store, most_queued: int) -> None:
         self._store = store
         self._most_queued = most_queued
-        self._client = DBOSClient(
-            system_database_engine=store.database.engine,
-            application_name=APPLICATION,
-            serializer=DBOSPortableJSONSerializer(),
-            retry_connection_errors=False,
-        )
+        self._client = _client(store)
 
     def submit(
         self, request: JobRequest, options: ReadOptions, limits: Limits, idempotency_key: str | None
@@ -70,7 +85,7 @@ class JobQueue:
             )
         options: EnqueueOptions = {
             "workflow_name": WORKFLOW,
-            "queue_name": QUEUE,
+            "queue_name": _QUEUE,
             "workflow_id": job_id,
             "app_version": WORKFLOW_VERSION,
         }

@@ -32,6 +32,7 @@ class TrainJob(JobRequest, LearningRequest):
     )
 
     type: Literal["train"] = "train"
+    """The type of job."""
     name: Name | None = None
     """What to call the model. By default it gets a name of its own, such as `tree-5d41402a`."""
 

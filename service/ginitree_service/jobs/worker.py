@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from sqlalchemy.exc import SQLAlchemyError
 
 from ginitree_service.jobs.base import Run
-from ginitree_service.jobs.queue import APPLICATION, QUEUE, WORKFLOW, WORKFLOW_VERSION
+from ginitree_service.jobs.queue import APPLICATION, WORKFLOW, WORKFLOW_VERSION, set_up_queue
 from ginitree_service.jobs.types import AnyJob
 from ginitree_service.settings import Settings
 from ginitree_service.startup import load_kernels
@@ -19,7 +19,6 @@ from ginitree_service.store.jobs import Job
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.05
 _HOUSEKEEPING_SECONDS = 2.0
 _RECOVERIES = 3
 
@@ -41,6 +40,7 @@ class Worker:
 
     def launch(self) -> None:
         load_kernels(self._settings)
+        set_up_queue(self._store, self._settings.worker_jobs)
         # Threads inherit the priority, so it is lowered before DBOS starts any.
         os.nice(self._settings.worker_nice)
         DBOS(
@@ -50,6 +50,7 @@ class Worker:
                 "executor_id": self._name,
                 "system_database_engine": self._store.database.engine,
                 "serializer": DBOSPortableJSONSerializer(),
+                "run_migrations": False,
                 "log_level": "WARNING",
             }
         )
@@ -62,12 +63,6 @@ class Worker:
                 request.run(Run(self._store, job, self._settings.threads))
 
         DBOS.launch()
-        DBOS.register_queue(
-            QUEUE,
-            worker_concurrency=self._settings.worker_jobs,
-            polling_interval_sec=_POLL_SECONDS,
-            on_conflict="always_update",
-        )
 
     def keep_house(self) -> NoReturn:
         """Clears away ended workflows, first failing any job that one left unfinished."""

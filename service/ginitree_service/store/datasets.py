@@ -34,6 +34,7 @@ class Dataset(Schema):
     """A label for people. It need not be unique."""
     created_at: datetime
     rows: int = Field(examples=[15])
+    """How many rows it has."""
     columns: list[ColumnProfile]
     """In the table's order."""
     warnings: list[str] = Field(examples=[[]])
