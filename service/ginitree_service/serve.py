@@ -12,7 +12,7 @@ import uvicorn
 from ginitree_service.errors import StartupError
 from ginitree_service.jobs.process import Supervisor
 from ginitree_service.settings import Settings
-from ginitree_service.startup import configure_logging, load_kernels, locked
+from ginitree_service.startup import configure_logging, load_kernels, loading, locked
 
 log = logging.getLogger(__name__)
 
@@ -43,13 +43,15 @@ def run(settings: Settings) -> None:
         Supervisor(settings) as worker,
     ):
         log.info("Starting, with data in %s", settings.data_dir.resolve())
-        # Imported only now, so that the worker loads its libraries at the same time.
-        from ginitree_service.access import load_access
-        from ginitree_service.api.app import create_app
-        from ginitree_service.services import Services
+        with loading():
+            # Imported only now, so that the worker loads its libraries at the same time.
+            from ginitree_service.access import load_access
+            from ginitree_service.api.app import create_app
+            from ginitree_service.services import Services
 
-        with closing(Services(settings)) as services:
             load_kernels(settings)
+        with closing(Services(settings)) as services:
+            worker.wait_until_ready()
             config = uvicorn.Config(
                 create_app(services, load_access(settings, services.store.database)),
                 log_config=None,
@@ -60,7 +62,6 @@ def run(settings: Settings) -> None:
                 server_header=False,
                 timeout_graceful_shutdown=_DRAIN_SECONDS,
             )
-            worker.wait_until_ready()
             listener.listen(config.backlog)
             host = f"[{settings.host}]" if ":" in settings.host else settings.host
             log.info("Ready at http://%s:%d (try /docs)", host, listener.getsockname()[1])

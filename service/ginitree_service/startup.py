@@ -1,6 +1,7 @@
 """What the API and the worker both do before they take work."""
 
 import fcntl
+import gc
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,6 +43,17 @@ def locked(settings: Settings, name: str, *, refusal: str | None = None) -> Iter
         yield
 
 
+@contextmanager
+def loading() -> Iterator[None]:
+    """What a start builds is kept for good, so the garbage collector need never look at it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def load_kernels(settings: Settings) -> None:
     """Loads every kernel. At a first start one process compiles, and the others wait for it."""
     from ginitree.warmup import is_cached, warm_up
@@ -49,6 +61,7 @@ def load_kernels(settings: Settings) -> None:
     with locked(settings, "kernels"):
         if not is_cached():
             log.info("Compiling the kernels. This takes up to a minute, and happens only once.")
+            gc.enable()  # The compiler does make garbage.
             warm_up()
             return
     warm_up()

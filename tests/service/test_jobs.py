@@ -63,6 +63,11 @@ def test_a_body_that_is_no_json_object_is_refused(api, body):
     assert "JSON" in refusal(api.post("/v1/jobs", content=body))
 
 
+def test_a_repeated_key_is_refused_rather_than_half_dropped(api):
+    body = '{"columns": {"x": [1, 2], "x": [3, 4], "y": ["a", "b"]}, "target": "y"}'
+    assert "'x' more than once" in refusal(api.post("/v1/jobs", content=body))
+
+
 def test_a_job_needs_no_content_type_and_takes_nan_as_a_gap(api):
     body = '{"columns": {"x": [1, NaN], "y": ["a", "b"]}, "target": "y"}'
     headers = {"Content-Type": "application/x-www-form-urlencoded"}

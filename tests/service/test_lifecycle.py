@@ -27,17 +27,13 @@ def own(tmp_path_factory):
         yield server
 
 
-def running(server, job):
-    eventually(lambda: server.job(job["id"])["progress"] > 0)
-
-
 def test_a_crash_loses_nothing_and_its_job_ends_with_the_one_right_model(own, noise):
     model = own.train(TABLE, name="kept")
     strict(own.put("/v1/models/kept/aliases/live", json={"version": 1}))
-    params = {**TEXTBOOK_FOREST, "n_estimators": 600, "max_depth": 8}
+    params = {**TEXTBOOK_FOREST, "n_estimators": 400, "max_depth": 8}
     job = {"dataset_id": own.upload(noise)["id"], "target": "y", "kind": "forest", "params": params}
     interrupted, waiting = own.submit(**job, name="twin"), own.submit(**job, name="twin")
-    running(own, interrupted)
+    assert eventually(lambda: own.job(interrupted["id"])["progress"]) < 1
     own.process.kill()
     own.process.wait()
 

@@ -69,8 +69,9 @@ def test_a_full_cache_keeps_only_the_model_last_used(small):
     assert "is missing" in refusal(reply, 500)
 
 
-def test_the_number_of_threads_does_not_change_a_model(small, api):
-    table = {"x": list(range(60)), "y": [n % 3 for n in range(60)]}
+def test_the_number_of_threads_does_not_change_a_model(small, api, noise):
     job = {"kind": "forest", "params": {"n_estimators": 31}}
-    one, many = (server.model_file(server.train(table, **job)) for server in (small, api))
-    assert one.read_bytes() == many.read_bytes()
+    # The second is large enough for threads to be used at all.
+    for table in ({"x": list(range(60)), "y": [n % 3 for n in range(60)]}, noise):
+        one, many = (server.model_file(server.train(table, **job)) for server in (small, api))
+        assert one.read_bytes() == many.read_bytes()

@@ -44,6 +44,15 @@ def test_a_rows_answer_does_not_depend_on_how_it_is_sent(api, forest, url):
     assert alone == whole["probabilities"][::10]
 
 
+def test_a_small_gzip_file_labelled_as_json_is_unpacked(api, forest, url):
+    expected = api.predict(forest, PENGUINS)["probabilities"]
+    packed, label = (
+        gzip.compress(json.dumps({"rows": ROWS}).encode()),
+        {"Content-Type": "application/json"},
+    )
+    assert strict(api.post(url, content=packed, headers=label))["probabilities"] == expected
+
+
 def test_no_rows_give_no_answers(api, forest):
     reply = api.predict(forest, [])
     assert reply["predictions"] == reply["probabilities"] == []

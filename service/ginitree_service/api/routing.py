@@ -1,6 +1,8 @@
 """What the routes share."""
 
 import codecs
+import json
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
@@ -68,14 +70,26 @@ async def _read_json(request: Request, limit: int) -> Request:
     """`curl -d` labels JSON as a form. The guard, not the label, is what keeps other sites out."""
     chunks = body_chunks(request, limit, "GINITREE_MAX_JSON_BYTES")
     content = b"".join([chunk async for chunk in chunks])
+    return _ReadRequest(request, content, await run_in_threadpool(_parse, content))
+
+
+def _parse(content: bytes) -> dict[str, Any]:
     try:
         # A bare NaN gets through to be a gap in a table, or to be refused by its field's name.
-        document = await run_in_threadpool(from_json, content.removeprefix(codecs.BOM_UTF8))
+        document = from_json(content.removeprefix(codecs.BOM_UTF8))
     except ValueError as error:
         raise InputError(f"The body must be JSON, and is not: {error}.") from None
     if not isinstance(document, dict):
         raise InputError("The body must be a JSON object, in braces.")
-    return _ReadRequest(request, content, document)
+    # That parser is strict about text and depth, but keeps the last of a repeated key.
+    json.loads(content, object_pairs_hook=_refuse_repeated_keys)
+    return document
+
+
+def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> None:
+    if len(dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"A JSON object has the key {key!r} more than once. Keep one.")
 
 
 class Route(APIRoute):

@@ -13,11 +13,11 @@ from typing import NoReturn, Self
 
 from ginitree_service.errors import StartupError
 from ginitree_service.settings import Settings
-from ginitree_service.startup import configure_logging, locked
+from ginitree_service.startup import configure_logging, load_kernels, loading, locked
 
 log = logging.getLogger(__name__)
 
-_RESTART_PAUSE_SECONDS = 1.0
+_RESTART_PAUSE_SECONDS = 0.5
 
 
 class Supervisor:
@@ -73,8 +73,10 @@ def run_worker(settings: Settings, name: str, *, supervised: bool) -> NoReturn:
     # supervised worker just waits: its namesake has lost its parent, and is on its way out.
     refusal = f"A worker named {name!r} is already running. Choose another with --name."
     with locked(settings, f"worker-{name}", refusal=None if supervised else refusal):
-        from ginitree_service.jobs.worker import Worker
+        with loading():
+            from ginitree_service.jobs.worker import Worker
 
+            load_kernels(settings)
         worker = Worker(settings, name)
         worker.launch()
         log.info("Worker %r is ready, as process %d", name, os.getpid())

@@ -13,7 +13,6 @@ from ginitree_service.jobs.base import Run
 from ginitree_service.jobs.queue import APPLICATION, WORKFLOW, WORKFLOW_VERSION, set_up_queue
 from ginitree_service.jobs.types import AnyJob
 from ginitree_service.settings import Settings
-from ginitree_service.startup import load_kernels
 from ginitree_service.store import Store
 from ginitree_service.store.jobs import Job
 
@@ -39,7 +38,6 @@ class Worker:
         self._requests: TypeAdapter[AnyJob] = TypeAdapter(AnyJob)
 
     def launch(self) -> None:
-        load_kernels(self._settings)
         set_up_queue(self._store, self._settings.worker_jobs)
         # Threads inherit the priority, so it is lowered before DBOS starts any.
         os.nice(self._settings.worker_nice)
