@@ -73,6 +73,7 @@ class Params(StrictModel):
 
     model_config = ConfigDict(strict=True)
     kind: ClassVar[Literal["tree", "forest"]]
+    need_classes: ClassVar[tuple[str, ...]] = ("class_weight", "priors", "costs", "prune_risk")
 
     criterion: Criterion = Field(
         "gini",
@@ -179,8 +180,21 @@ class Params(StrictModel):
     holdout_share: float = Field(
         0.25, gt=0, lt=1, description='The share of rows that `prune: "holdout"` sets aside.'
     )
-    smoothing: Literal[0] = Field(0, description="0 predicts each leaf's raw shares.")
-    calibration: Literal["none"] = Field("none", description="Probabilities are left as they are.")
+    smoothing: Annotated[
+        Literal["auto"] | Annotated[float, Field(ge=0, le=1e12)],
+        _expects('"auto" or a number from 0'),
+    ] = Field(
+        "auto",
+        description="Shrinks each leaf toward its ancestors: the step from a node of n rows to "
+        "its child counts n / (n + smoothing). 0 gives raw shares. `auto` is chosen by "
+        "validation for a tree, and is 0 for a forest.",
+    )
+    calibration: Literal["auto", "none", "power", "sigmoid", "isotonic"] = Field(
+        "auto",
+        description="Maps the probabilities to ones that came true on unseen rows: by one "
+        "exponent, or by a sigmoid or a monotone curve for each class. `auto` is `power` for a "
+        "forest and `none` for a tree.",
+    )
     self_evaluation: bool = Field(
         True, description="Estimate the model's quality from rows that it did not fit."
     )
@@ -201,9 +215,17 @@ class Params(StrictModel):
         """Whether a parameter is away from its default."""
         return bool(getattr(self, name) != type(self).model_fields[name].default)
 
+    @property
+    def calibrates(self) -> bool:
+        """Whether a calibration was asked for by name."""
+        return self.calibration not in ("auto", "none")
+
     def _conflicts(self) -> list[tuple[bool, str]]:
         validates = self.kind == "tree" and self.prune != "none" and self.ccp_alpha is None
         folds = self.kind == "tree" and self.prune != "holdout"
+        uses_folds = (
+            validates or self.self_evaluation or self.calibrates or self.smoothing == "auto"
+        )
         return [
             (
                 (self.criterion == "tsallis") != (self.q is not None),
@@ -238,9 +260,9 @@ class Params(StrictModel):
                 'holdout_share needs prune "holdout".',
             ),
             (
-                self.changed("cv_folds") and not (folds and (validates or self.self_evaluation)),
-                'cv_folds needs kind "tree" with prune "cv", or with self_evaluation and no '
-                "holdout.",
+                self.changed("cv_folds") and not (folds and uses_folds),
+                'cv_folds needs kind "tree" and a use for folds: prune "cv", smoothing "auto", '
+                "calibration or self_evaluation, and no holdout.",
             ),
         ]
 
@@ -261,6 +283,7 @@ class ForestParams(Params):
     """The parameters of a random forest."""
 
     kind = "forest"
+    need_classes = (*Params.need_classes, "sampling")
 
     n_estimators: int = Field(100, ge=1, le=100_000, description="The number of trees.")
     max_features: Annotated[
@@ -292,6 +315,11 @@ class ForestParams(Params):
             (
                 self.prune in ("cv", "holdout"),
                 f'prune "{self.prune}" needs kind "tree". A forest takes ccp_alpha.',
+            ),
+            (
+                self.calibrates and takes_all and self.sampling == "uniform",
+                f'calibration "{self.calibration}" needs out-of-bag rows: set bootstrap or '
+                "max_samples.",
             ),
             (
                 self.sampling == "stratified" and takes_all,

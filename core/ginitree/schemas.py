@@ -8,7 +8,7 @@ from ginitree.columns import Label
 from ginitree.params import Criterion, Task
 
 Side = Literal["left", "right"]
-ImportanceMethod = Literal["mdi"]
+ImportanceMethod = Literal["corrected", "mdi", "permutation"]
 
 
 class Schema(BaseModel):
@@ -154,9 +154,13 @@ class ImpurityReport(ImpurityForms):
 class FeatureImportance(Schema):
     name: str
     importance: float
-    """Not normalised: in units of impurity."""
+    """Not normalised: in units of impurity, or of the score that permuting lost."""
     share: float
     """Its part of the sum of the positive importances."""
+    standard_error: float | None
+    """Over trees, folds or repeats. Null if there is only one."""
+    mdi: float | None
+    """The mean decrease in impurity on the training rows, for comparison."""
 
 
 class Importance(Schema):

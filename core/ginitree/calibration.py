@@ -1,0 +1,114 @@
+"""Maps from a model's raw probabilities to ones that came true on rows it did not fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ginitree.kernels.layout import Floats
+from ginitree.metrics import squared_errors
+
+# One exponent needs no more cells than this to be found.
+_POWER_CELLS = 200_000
+_MAX_KNOTS = 256
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`values` holds the exponent for `power`; (classes, 2) slopes and intercepts for `sigmoid`;
+    and (classes, 2, knots) points to join for `isotonic`. Each row is then scaled to add up to 1.
+    """
+
+    method: str
+    values: Floats
+
+    def __call__(self, raw: Floats) -> Floats:
+        if self.method == "power":
+            mapped = raw ** self.values[0]
+        elif self.method == "sigmoid":
+            mapped = _logistic(raw * self.values[:, 0] + self.values[:, 1])
+        else:
+            curves = zip(raw.T, self.values, strict=True)
+            mapped = np.column_stack([np.interp(column, *knots) for column, knots in curves])
+            mapped += 1e-12 * raw  # Where every curve is at zero, the raw shares decide.
+        mapped /= mapped.sum(axis=1, keepdims=True)
+        return np.asarray(mapped)
+
+
+def fit_calibration(method: str, raw: Floats, labels: np.ndarray, weights: Floats) -> Calibration:
+    if method == "power":
+        return Calibration(method, np.array([_best_exponent(raw, labels, weights)]))
+    fit = _fit_sigmoid if method == "sigmoid" else _fit_isotonic
+    weights = weights / weights.mean()
+    curves = [fit(raw[:, k], labels == k, weights) for k in range(raw.shape[1])]
+    return Calibration(method, np.array(curves))
+
+
+def calibrate_unseen(
+    calibration: Calibration, raw: Floats, labels: np.ndarray, weights: Floats
+) -> Floats:
+    """Calibrated outputs that are fit to be evaluated.
+
+    A curve for each class can learn the rows' luck, so each row gets curves fitted on others.
+    """
+    if calibration.method == "power" or len(raw) < 5:
+        return calibration(raw)
+    result, part = np.empty_like(raw), np.arange(len(raw)) % 5
+    for own in (part == index for index in range(5)):
+        result[own] = fit_calibration(calibration.method, raw[~own], labels[~own], weights[~own])(
+            raw[own]
+        )
+    return result
+
+
+def _best_exponent(raw: Floats, labels: np.ndarray, weights: Floats) -> float:
+    """The exponent with the least Brier score, by halving steps on a log scale around 1."""
+    if raw.size > _POWER_CELLS:
+        # Steps of the golden ratio spread evenly, and fall in with no period of the rows.
+        count = max(_POWER_CELLS // raw.shape[1], min(len(raw), 2000))
+        rows = (np.arange(count) * 0.6180339887498949 % 1 * len(raw)).astype(np.int64)
+        raw, labels, weights = raw[rows], labels[rows], weights[rows]
+
+    def loss(exponent: float) -> float:
+        mapped = Calibration("power", np.array([exponent]))(raw)
+        return float((weights * squared_errors(mapped, labels)).sum())
+
+    best = (loss(1.0), 1.0)
+    for step in 2.0 ** (0.5 ** np.arange(5)):
+        for exponent in (best[1] * step, best[1] / step):
+            if (trial := loss(exponent)) < best[0] * (1 - 1e-9):
+                best = (trial, exponent)
+                break
+    return float(best[1])
+
+
+def _logistic(logits: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-np.clip(logits, -500, 500))))
+
+
+def _fit_sigmoid(raw: Floats, positive: np.ndarray, weights: Floats) -> Floats:
+    """Platt's method: a logistic fit to targets pulled slightly in from 0 and 1."""
+    from scipy.optimize import minimize
+
+    ones, zeros = weights[positive].sum(), weights[~positive].sum()
+    goal = np.where(positive, (ones + 1) / (ones + 2), 1 / (zeros + 2))
+
+    def loss(line: Floats) -> tuple[float, Floats]:
+        logits = raw * line[0] + line[1]
+        slope = weights * (_logistic(logits) - goal)
+        value = (weights * (np.logaddexp(0, logits) - goal * logits)).sum()
+        return float(value), np.array([(slope * raw).sum(), slope.sum()])
+
+    start = np.array([0.0, np.log((ones + 1) / (zeros + 1))])
+    return np.asarray(minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-12).x)
+
+
+def _fit_isotonic(raw: Floats, positive: np.ndarray, weights: Floats) -> Floats:
+    """The best rising steps, kept as the two ends of each step."""
+    from scipy.optimize import isotonic_regression
+
+    scores, group = np.unique(raw, return_inverse=True)
+    mass = np.bincount(group, weights)
+    steps = isotonic_regression(np.bincount(group, weights * positive) / mass, weights=mass)
+    ends = np.union1d(steps.blocks[:-1], steps.blocks[1:] - 1)
+    knots = ends[np.linspace(0, len(ends) - 1, _MAX_KNOTS).round().astype(np.int64)]
+    return np.array([scores[knots], steps.x[knots]])

@@ -1,0 +1,53 @@
+"""New rows, put into the columns and category codes that a model was fitted on."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ginitree import columns
+from ginitree.columns import Categorical, Feature
+from ginitree.errors import InputError
+from ginitree.kernels.layout import Floats
+from ginitree.training_set import named_columns, positional_names
+
+
+def encode(
+    table: Mapping[str, Any] | np.ndarray, features: Sequence[Feature], unseen: str
+) -> Floats:
+    if not hasattr(table, "keys"):
+        matrix = np.asarray(table)
+        if [feature.name for feature in features] != positional_names(len(features)):
+            raise InputError("This model was fitted on named columns, so give columns by name.")
+        if matrix.ndim != 2 or matrix.shape[1] != len(features):
+            raise InputError(f"Give a matrix of {len(features)} columns, not shape {matrix.shape}.")
+        if matrix.dtype.kind in "iuf" and all(f.categories is None for f in features):
+            return np.asarray(matrix, np.float64)
+    given = named_columns(table)
+    if lacking := [f.name for f in features if f.name not in given and not f.has_missing]:
+        raise InputError(f"The column {lacking[0]!r} is absent, and it had no gaps in training.")
+    found = {f.name: _numbers(given[f.name], f, unseen) for f in features if f.name in given}
+    lengths = {len(column) for column in (found or given).values()}
+    if len(lengths) != 1:
+        raise InputError(f"Give columns of one length, not of {sorted(lengths)}.")
+    gaps = np.full(lengths.pop(), np.nan)
+    return np.column_stack([found.get(feature.name, gaps) for feature in features])
+
+
+def _numbers(values: Any, feature: Feature, unseen: str) -> Floats:
+    if feature.categories is None:
+        column = columns.as_column(values, feature.name)
+        if isinstance(column, Categorical) and (column.codes >= 0).any():
+            sample = column.levels[column.codes.max()]
+            raise InputError(f"{feature.name!r} is numeric, but holds values like {sample!r}.")
+        return columns.as_numbers(column)
+    given = columns.as_categorical(values, feature.name)
+    known = columns.recode(given, feature.categories)
+    if (new := (known.codes < 0) & (given.codes >= 0)).any():
+        first = given.levels[given.codes[np.argmax(new)]]
+        message = f"{feature.name!r} has values not seen in training, such as {first!r}."
+        if unseen == "error":
+            raise InputError(message)
+        warnings.warn(f"{message} They count as missing.", stacklevel=5)
+    return columns.as_numbers(known)

@@ -1,0 +1,88 @@
+"""From a training set and parameters to a model."""
+
+from ginitree.calibration import Calibration, calibrate_unseen, fit_calibration
+from ginitree.fitted import AUTO_MIN_ROWS, Unseen
+from ginitree.forest import fit_forest
+from ginitree.grower import Progress
+from ginitree.metrics import Scoring, evaluate
+from ginitree.model import Model
+from ginitree.params import ForestParams, Params, TreeParams
+from ginitree.problem import Problem
+from ginitree.schemas import Evaluation
+from ginitree.single_tree import fit_tree
+from ginitree.threads import thread_count
+from ginitree.training_set import TrainingSet
+
+
+def fit(
+    data: TrainingSet,
+    params: Params | None = None,
+    *,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Fit a tree or a forest, according to the kind of `params`.
+
+    `threads` defaults to all cores and never changes the result. `progress` is called with the
+    fraction done, from any of the threads; an exception that it raises stops the fit.
+    """
+    params = params or TreeParams()
+    threads = thread_count(threads, len(data) * len(data.features))
+    problem = Problem(data, params, threads)
+    fitted = (fit_forest if params.kind == "forest" else fit_tree)(problem, threads, progress)
+    calibration = _calibration(problem, fitted.unseen)
+    chosen = fitted.chosen | {"calibration": calibration.method if calibration else "none"}
+    warnings = list(data.warnings)
+    evaluation = None
+    if params.self_evaluation and fitted.unseen:
+        evaluation = _evaluation(problem, fitted.unseen, calibration)
+    elif params.self_evaluation or (params.calibrates and not calibration):
+        warnings.append(
+            "Every tree fitted every row, so none was left to evaluate or calibrate on."
+        )
+    weighted = params.class_weight is not None or params.priors is not None
+    model = Model(
+        task=data.target.task,
+        classes=data.target.classes,
+        features=data.features,
+        params=params.model_copy(update=chosen),
+        trees=fitted.trees,
+        rows=len(data),
+        class_weight=problem.data.leaf_factor.tolist() if weighted else None,
+        evaluation=evaluation,
+        warnings=warnings,
+        calibration=calibration,
+        figures=fitted.figures,
+        grown=fitted.grown,
+    )
+    if progress:
+        progress(1.0)
+    return model
+
+
+def _calibration(problem: Problem, unseen: Unseen | None) -> Calibration | None:
+    params, method = problem.params, problem.params.calibration
+    if method == "auto":
+        # Balanced bags tilt the probabilities on purpose, which calibrating would work against.
+        suits = isinstance(params, ForestParams) and params.sampling != "balanced"
+        method = "power" if suits and unseen and len(unseen.rows) >= AUTO_MIN_ROWS else "none"
+    if method == "none" or unseen is None or unseen.outputs.shape[1] < 2:
+        return None
+    labels = problem.target.labels[unseen.rows]
+    return fit_calibration(method, unseen.outputs, labels, problem.leaf_weights(unseen.rows))
+
+
+def _evaluation(problem: Problem, unseen: Unseen, calibration: Calibration | None) -> Evaluation:
+    target, outputs = problem.target, unseen.outputs
+    truth = target.truth[unseen.rows]
+    if calibration:
+        outputs = calibrate_unseen(calibration, outputs, truth, problem.leaf_weights(unseen.rows))
+    return evaluate(
+        Scoring(target.task, target.classes, problem.risk.costs),
+        outputs,
+        truth,
+        target.weights[unseen.rows],
+        method=unseen.method,
+        coverage=len(truth) / len(target),
+        chose_settings=unseen.chose_settings or bool(calibration and calibration.method == "power"),
+    )

@@ -1,0 +1,1 @@
+"""The compiled loops. Python steers them and owns every buffer; they allocate nothing."""

@@ -1,0 +1,70 @@
+"""The one way that kernels are compiled, and where the machine code is kept."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so numba's reference counting, an atomic operation for every array
+# passed, can go. The numpy error model drops the check before each division.
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+ENTRIES: list[Any] = []
+
+
+@cache
+def cache_folder() -> Path:
+    """A writable folder named after all kernel sources.
+
+    numba notices a change only in a kernel's own file, not in those that it calls.
+    """
+    digest = hashlib.sha256(numba.__version__.encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    root = Path(os.environ.get("GINITREE_KERNEL_CACHE") or Path(user_cache, "ginitree"))
+    folder = root / digest.hexdigest()[:16]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        # Never a shared, guessable name: whoever can write the cache can run code here.
+        return Path(tempfile.mkdtemp(prefix="ginitree-"))
+    return folder
+
+
+def entry(function: Function) -> Function:
+    """A kernel that Python calls. It is cached on disk, with everything that it calls."""
+    # numba reads the setting as it decorates, so other libraries keep their own.
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+    try:
+        ENTRIES.append(numba.njit(cache=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = previous
+    return cast(Function, ENTRIES[-1])
+
+
+def inlined(function: Function) -> Function:
+    """A step of a kernel, merged into its callers so that passing many arrays costs nothing."""
+    compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return cast(Function, compiler(function))
+
+
+def spliced(function: Function) -> Function:
+    """A step with one caller and much below it, pasted into that caller before compiling.
+
+    numba optimises each function together with all that it calls, so every layer costs seconds.
+    """
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def called(function: Function) -> Function:
+    """A step too large to be compiled again inside each of its callers."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

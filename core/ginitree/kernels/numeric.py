@@ -1,0 +1,238 @@
+"""The exact best cut of a numeric feature, found without sorting.
+
+The node's rows are tallied into buckets of neighbouring ranks, and the cuts between buckets are
+scored. Each bucket also gets a ceiling on what a cut inside it could score. Only the few whose
+ceiling reaches the best score so far are opened, and searched in the same way.
+"""
+
+import numpy as np
+
+from ginitree.kernels.impurity import best_cut, measure_cuts, raise_ceilings, score_cuts
+from ginitree.kernels.jit import inlined
+from ginitree.kernels.layout import (
+    CLASSES,
+    LEARN,
+    LEFT,
+    RIGHT,
+    TRIAL,
+    UNDECIDED,
+    WEIGHT,
+    Data,
+    Floats,
+    Indexes,
+    Loaded,
+    Record,
+    Scratch,
+    Table,
+)
+from ginitree.kernels.random import uniform
+from ginitree.kernels.tally import balance_bonus, first_statistic, gather, set_total, tally
+
+MAX_BUCKETS = 1024
+# Each look narrows the ranks at least eightfold, and a wider one needs fewer to follow it.
+MAX_SEGMENTS = 4 * MAX_BUCKETS
+FEW_ROWS = 32
+_LARGEST = 1e300
+
+
+@inlined
+def search_numeric(
+    data: Data, rules: Record, node: Loaded, table: Table, work: Scratch, feature: int, size: int
+) -> bool:
+    """Better the trial choice if this feature can, given its ranks in `work.ranks`.
+
+    Returns False if the feature holds one value, and so cannot split any descendant either.
+    """
+    gap, width = data.features[feature].gap, node.state[0].width
+    positions, ranks = work.positions[:size], work.ranks[:size]
+    low, high, has_gaps = _extent(ranks, gap)
+    learns = has_gaps and rules.missing == LEARN
+    if low > high or (low == high and not learns):
+        return False
+    base = work.bases[0]
+    for k in range(width):
+        base[k] = 0.0
+    start, waiting, whole_node = 0, 0, True
+    while True:
+        if rules.random_cuts:
+            cut = _random_cut(data, feature, low, high, uniform(node.state[0]))
+            count, shift = _two_buckets(ranks, gap, cut, high, work), -1
+        else:
+            count, shift = _assign_buckets(ranks, gap, low, high, width, work)
+        tally(rules, node, positions, work.bucket, count + 1, table.buckets)
+        if whole_node:
+            set_total(node, table, 0 if has_gaps and not learns else -1)
+            for k in range(width):
+                work.gaps[k] = table.buckets[k, 0]
+        _try_cuts(rules, node, table, work, base, count, low, shift, learns, whole_node)
+        if shift > 0:
+            waiting = _open_buckets(rules, node, table, work, positions, count, start, waiting)
+        whole_node, low, high = False, 0, 0
+        while low == high:
+            if waiting == 0:
+                return True
+            base, start = work.bases[waiting], work.segments[waiting].start
+            positions = work.pool[start : work.segments[waiting].end]
+            ranks = work.spare[: len(positions)]
+            waiting -= 1
+            gather(work.ranks, positions, ranks)
+            low, high, _ = _extent(ranks, gap)
+
+
+@inlined
+def _extent(ranks: Indexes, gap: int) -> tuple[int, int, bool]:
+    """The lowest and highest rank of a value, and whether there are gaps too."""
+    missing = np.uint32(gap)
+    low, high, top = missing, np.uint32(0), np.uint32(0)
+    for i in range(len(ranks)):
+        low, top = min(low, ranks[i]), max(top, ranks[i])
+        high = max(high, np.uint32(0) if ranks[i] == missing else ranks[i])
+    return (np.int64(low) if low < missing else gap + 1), np.int64(high), top == missing
+
+
+@inlined
+def _assign_buckets(
+    ranks: Indexes, gap: int, low: int, high: int, width: int, work: Scratch
+) -> tuple[int, int]:
+    """Give each row a bucket from 1 up, or 0 for a gap. Returns their number and a shift.
+
+    Bucket j holds 2^shift ranks from low + (j − 1) 2^shift. With a shift of -1 the buckets are
+    uneven, and `work.level` has the top rank of each.
+    """
+    size, bucket, missing = len(ranks), work.bucket, np.uint32(gap)
+    if size <= FEW_ROWS and high - low >= size:
+        # A row's bucket is the number of rows below it: quadratic, but with no branch to miss.
+        count = 0
+        for i in range(size):
+            rank, below = ranks[i], np.uint32(1)
+            for other in range(size):
+                below = np.uint32(below + (ranks[other] < rank))
+            bucket[i] = 0 if rank == missing else below
+            work.level[bucket[i]] = rank
+            count = max(count, np.int64(bucket[i]))
+        return count, -1
+    most = min(max(size // (2 * (width - CLASSES)), 16), MAX_BUCKETS)
+    shift = 0
+    if high - low >= min(size, MAX_BUCKETS):
+        while (high - low) >> shift >= most:
+            shift += 1
+    first, step = np.uint32(low), np.uint32(shift)
+    for i in range(size):
+        place = np.uint32(np.uint32(np.uint32(ranks[i] - first) >> step) + 1)
+        bucket[i] = np.uint32(0) if ranks[i] == missing else place
+    return ((high - low) >> shift) + 1, shift
+
+
+@inlined
+def _random_cut(data: Data, feature: int, low: int, high: int, draw: float) -> int:
+    """The highest rank below a value drawn evenly between the node's extremes."""
+    values = data.highest[data.features[feature].first_value :]
+    least, most = max(values[low], -_LARGEST), min(values[high], _LARGEST)
+    threshold = least + draw * (most - least)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if values[middle] <= threshold else (low, middle)
+    return low
+
+
+@inlined
+def _two_buckets(ranks: Indexes, gap: int, cut: int, high: int, work: Scratch) -> int:
+    for i in range(len(ranks)):
+        work.bucket[i] = 0 if ranks[i] == gap else 1 + (ranks[i] > cut)
+    work.level[1], work.level[2] = cut, high
+    return 2 if cut < high else 1
+
+
+@inlined
+def _try_cuts(
+    rules: Record,
+    node: Loaded,
+    table: Table,
+    work: Scratch,
+    base: Floats,
+    count: int,
+    low: int,
+    shift: int,
+    learns: bool,
+    whole_node: bool,
+) -> None:
+    """Score the cuts between buckets, with the gaps on each side in turn, and keep the best."""
+    state, trial, gaps = node.state[0], work.choices[TRIAL], work.gaps
+    width, tolerance, bonus = state.width, state.tolerance, balance_bonus(rules, node)
+    if shift > 0:
+        for j in range(count + 1):
+            table.ceiling[j] = -np.inf
+    # Gaps go right last, which leaves `table.left` without them for `_open_buckets`.
+    for side in range(LEFT if learns else RIGHT, RIGHT + 1):
+        for k in range(first_statistic(rules), width):
+            sums, left = table.buckets[k], table.left[k]
+            running = left[0] = base[k] + (gaps[k] if side == LEFT else 0.0)
+            for j in range(1, count + 1):
+                running += sums[j]
+                left[j] = running
+        measure_cuts(rules, table, width, count + 1)
+        if shift > 0:
+            raise_ceilings(rules, table, width, count, bonus)
+        score_cuts(rules, table, count + 1, bonus)
+        # The cut after the last bucket parts the values from the gaps.
+        end = count + (learns and whole_node and side == RIGHT)
+        j = best_cut(table.gain, 1, end, _bar(trial, tolerance), tolerance)
+        if j < 0:
+            continue
+        cut = np.int64(work.level[j]) if shift < 0 else low + (j << shift) - 1
+        if trial.cut < 0 or table.gain[j] > trial.score + tolerance or cut < trial.cut:
+            lighter = min(table.left[WEIGHT, j], table.total[WEIGHT] - table.left[WEIGHT, j])
+            trial.score, trial.gain = table.gain[j], table.gain[j] - bonus * lighter
+            trial.cut, trial.missing = cut, side if learns else UNDECIDED
+
+
+@inlined
+def _bar(trial: Record, tolerance: float) -> float:
+    """What a cut must pass to matter. Within the feature a tie matters: the lower cut wins."""
+    return float(trial.score if trial.cut < 0 else np.nextafter(trial.score - tolerance, -np.inf))
+
+
+@inlined
+def _open_buckets(
+    rules: Record,
+    node: Loaded,
+    table: Table,
+    work: Scratch,
+    positions: Indexes,
+    count: int,
+    start: int,
+    waiting: int,
+) -> int:
+    """Stack the buckets that might hold a better cut as segments. Returns the new height.
+
+    Their rows are grouped in the pool from `start`, over the segment that they came from.
+    """
+    state, bucket, sizes = node.state[0], work.bucket, work.lookup
+    ceiling, bar = table.ceiling, _bar(work.choices[TRIAL], state.tolerance) - state.tolerance
+    live = 0
+    for j in range(count + 1):
+        live += ceiling[j] > bar
+    if live == 0:
+        return waiting
+    kept = np.uint32(0)
+    for i in range(len(positions)):
+        j = bucket[i]
+        work.spare[kept], bucket[kept] = positions[i], j
+        kept = np.uint32(kept + (ceiling[j] > bar))
+    for i in range(kept):
+        sizes[bucket[i]] += 1
+    ends = work.order
+    for j in range(1, count + 1):
+        if sizes[j] == 0:
+            continue
+        size, sizes[j], ends[j] = sizes[j], 0, start
+        if size > 1:
+            waiting += 1
+            work.segments[waiting].start, work.segments[waiting].end = start, start + size
+            for k in range(first_statistic(rules), state.width):
+                work.bases[waiting, k] = table.left[k, j - 1]
+        start += size
+    for i in range(kept):
+        work.pool[ends[bucket[i]]] = work.spare[i]
+        ends[bucket[i]] += 1
+    return waiting

@@ -1,0 +1,98 @@
+"""The weakest-link path, shrinkage, and the loss of held-out rows at every node."""
+
+import numpy as np
+
+from ginitree.kernels.jit import entry, inlined
+from ginitree.kernels.layout import Floats, Indexes, Records
+
+_NONE = 0  # The root is in no heap, so its index can mean an empty one.
+
+
+@entry
+def weakest_links(
+    nodes: Records, saving: Floats, alpha: Floats, size: Floats, links: Indexes
+) -> None:
+    """The price of a leaf at which each inner node's split goes, in O(n log n).
+
+    `saving` is the risk that each split removes, and is overwritten. A split goes together with
+    the descendants that are worth more than it is, at their mean saving. So, from the bottom
+    up, each node absorbs the dearest groups below it from a heap. `links` is (3, nodes), zeroed:
+    two heap children for each group, and the heap of the groups left below it.
+    """
+    below = links[2]
+    for index in range(len(nodes) - 1, -1, -1):
+        left = nodes[index].left
+        if left == 0:
+            continue
+        heap, size[index] = _NONE, 1.0
+        for child in range(left, left + 2):
+            if nodes[child].left:
+                heap = _meld(links, alpha, _meld(links, alpha, heap, child), below[child])
+        while heap != _NONE and alpha[heap] * size[index] >= saving[index]:
+            saving[index] += saving[heap]
+            size[index] += size[heap]
+            heap = _meld(links, alpha, links[0, heap], links[1, heap])
+        alpha[index], below[index] = saving[index] / size[index], heap
+    for index in range(len(nodes)):
+        left = nodes[index].left
+        if left:
+            for child in range(left, left + 2):
+                alpha[child] = min(alpha[child], alpha[index])
+
+
+@inlined
+def _meld(links: Indexes, alpha: Floats, one: int, other: int) -> int:
+    """Join two skew heaps that have their highest alpha on top."""
+    one, other = np.int64(one), np.int64(other)
+    if one == _NONE or other == _NONE:
+        return other if one == _NONE else one
+    if alpha[one] < alpha[other]:
+        one, other = other, one
+    top = one
+    while other != _NONE:
+        rest = np.int64(links[1, one])
+        if rest == _NONE or alpha[rest] < alpha[other]:
+            rest, other = other, rest
+        links[1, one], links[0, one] = links[0, one], rest
+        one = rest
+    return top
+
+
+@entry
+def shrink(nodes: Records, means: Floats, strength: float, out: Floats) -> None:
+    """Hierarchical shrinkage: each step from parent to child counts n / (n + strength)."""
+    for k in range(means.shape[1]):
+        out[0, k] = means[0, k]
+    for index in range(len(nodes)):
+        left = nodes[index].left
+        if left:
+            kept = nodes[index].rows / (nodes[index].rows + strength)
+            for child in range(left, left + 2):
+                for k in range(means.shape[1]):
+                    out[child, k] = out[index, k] + kept * (means[child, k] - means[index, k])
+
+
+@entry
+def add_losses(
+    parents: Indexes,
+    table: Floats,
+    leaves: Indexes,
+    labels: Indexes,
+    targets: Floats,
+    weights: Floats,
+    sums: Floats,
+) -> None:
+    """Add w l, w² l and w² l² to `sums` (nodes, 3), for each node on each row's path.
+
+    The loss l is `table[node, label]` or, given targets, the squared error of `table[node, 0]`.
+    """
+    for i in range(len(leaves)):
+        node, weight = leaves[i], weights[i]
+        while True:
+            loss = (targets[i] - table[node, 0]) ** 2 if len(targets) else table[node, labels[i]]
+            sums[node, 0] += weight * loss
+            sums[node, 1] += weight * weight * loss
+            sums[node, 2] += (weight * loss) ** 2
+            if node == 0:
+                break
+            node = parents[node]

@@ -1,0 +1,89 @@
+"""Passes over a finished tree. Children follow their parent, so a plain loop visits either first."""
+
+import numpy as np
+
+from ginitree.kernels.jit import entry
+from ginitree.kernels.layout import UNDECIDED, Floats, Indexes, Records, Tree
+from ginitree.kernels.predict import Outputs
+
+
+@entry
+def send_gaps_to_heavier(tree: Tree) -> None:
+    """Give a side for gaps to the splits that met none in training."""
+    for node in tree.nodes:
+        if node.left and tree.splits[node.first_split].missing == UNDECIDED:
+            left, right = tree.nodes[node.left].weight, tree.nodes[node.left + 1].weight
+            tree.splits[node.first_split].missing = right > left * (1 + 1e-12)
+
+
+@entry
+def add_decreases(tree: Tree, out: Floats) -> None:
+    """Add (W_node / W_root) × gain to the feature of each split."""
+    for node in tree.nodes:
+        if node.left:
+            left, right = tree.nodes[node.left], tree.nodes[node.left + 1]
+            after = left.weight * left.impurity + right.weight * right.impurity
+            decrease = max(node.weight * node.impurity - after, 0.0)
+            out[tree.splits[node.first_split].feature] += decrease / tree.nodes[0].weight
+
+
+@entry
+def sum_upwards(nodes: Records, sums: Floats) -> None:
+    """Add each node's row of `sums` to those of all its ancestors."""
+    for index in range(len(nodes) - 1, -1, -1):
+        left = nodes[index].left
+        if left:
+            for k in range(sums.shape[1]):
+                sums[index, k] += sums[left, k] + sums[left + 1, k]
+
+
+@entry
+def find_ends(nodes: Records, stops: Indexes, ends: Indexes) -> None:
+    """For each node, its highest ancestor marked in `stops`, or else itself."""
+    ends[0] = 0
+    for index in range(len(nodes)):
+        left = nodes[index].left
+        if left:
+            cut_off = stops[index] != 0 or ends[index] != index
+            for child in range(left, left + 2):
+                ends[child] = ends[index] if cut_off else child
+
+
+@entry
+def write_outputs(tree: Tree, as_shares: bool, root: int, start: int, outputs: Outputs) -> None:
+    """Write a tree's leaf outputs, its nodes from index `root` and its entries from `start`."""
+    for index in range(len(tree.nodes)):
+        node = tree.nodes[index]
+        values = tree.values[node.first_value : node.first_value + node.n_values]
+        whole = 0.0
+        for value in values:
+            whole += value.amount
+        for value in values:
+            outputs.column[start] = value.label
+            outputs.amount[start] = value.amount / whole if as_shares else value.amount
+            start += 1
+        outputs.first[root + index + 1] = np.uint32(start)
+
+
+@entry
+def add_corrected_decreases(tree: Tree, means: Floats, held_out: Floats, out: Floats) -> None:
+    """Add each split's gain, as held-out rows judge it, to its feature.
+
+    A node's impurity becomes 1 − Σ p p′, with p from training rows (`means`) and p′ from
+    held-out ones. Those come as sums in `held_out`, with their weight in its last column. The
+    gain is then Σ_child W Σ (p_child − p)(p′_child − p′), which is zero on average for a useless
+    feature. For regression, read means for shares.
+    """
+    last = held_out.shape[1] - 1
+    for index in range(len(tree.nodes)):
+        left = tree.nodes[index].left
+        if left == 0 or held_out[left, last] == 0.0 or held_out[left + 1, last] == 0.0:
+            continue
+        per_left, per_right = 1.0 / held_out[left, last], 1.0 / held_out[left + 1, last]
+        agreement = 0.0
+        for k in range(last):
+            confirmed = held_out[left, k] * per_left - held_out[left + 1, k] * per_right
+            agreement += (means[left, k] - means[left + 1, k]) * confirmed
+        both = tree.nodes[left].weight * tree.nodes[left + 1].weight / tree.nodes[index].weight
+        feature = tree.splits[tree.nodes[index].first_split].feature
+        out[feature] += agreement * both / tree.nodes[0].weight

@@ -1,0 +1,142 @@
+"""Quality measures of predictions. Rows count by their weight."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ginitree.columns import Label
+from ginitree.kernels.layout import Floats
+from ginitree.params import Task
+from ginitree.predictor import decide
+from ginitree.schemas import CalibrationBin, ClassMetrics, Evaluation
+
+_CURVE_POINTS = 101
+_CALIBRATION_BINS = 10
+
+
+class Scoring(NamedTuple):
+    """What a model's outputs mean."""
+
+    task: Task
+    classes: Sequence[Label] | None
+    costs: Floats | None
+
+
+def evaluate(
+    scoring: Scoring, outputs: Floats, truth: np.ndarray, weights: Floats, **origin: Any
+) -> Evaluation:
+    """`outputs` is (rows, classes) probabilities, or (rows, 1) numbers; `truth` indexes classes."""
+    if scoring.classes is None:
+        measures = _regression(outputs[:, 0], truth, weights)
+    else:
+        measures = _decisions(scoring, decide(outputs, scoring.costs), truth, weights)
+        measures |= _probabilities(outputs, truth, weights)
+    return Evaluation(rows=len(truth), **origin, **measures)
+
+
+def squared_errors(outputs: Floats, truth: np.ndarray) -> Floats:
+    """Each row's Brier score or, if `truth` holds floats, its squared error."""
+    if truth.dtype.kind == "f":
+        return np.asarray((outputs[:, 0] - truth) ** 2)
+    hit = outputs[np.arange(len(truth)), truth]
+    return np.asarray(np.maximum(np.einsum("ij,ij->i", outputs, outputs) - 2 * hit + 1, 0.0))
+
+
+def _regression(predicted: Floats, truth: Floats, weights: Floats) -> dict[str, Any]:
+    squared = np.average((predicted - truth) ** 2, weights=weights)
+    centred = truth - truth[0]
+    spread = np.average((centred - np.average(centred, weights=weights)) ** 2, weights=weights)
+    return {
+        "rmse": np.sqrt(squared),
+        "mae": np.average(np.abs(predicted - truth), weights=weights),
+        "r2": 1 - squared / spread if spread > 0 else None,
+    }
+
+
+def _decisions(
+    scoring: Scoring, predicted: np.ndarray, truth: np.ndarray, weights: Floats
+) -> dict[str, Any]:
+    classes = scoring.classes or ()
+    count = len(classes)
+    confusion = np.bincount(truth * count + predicted, weights, count**2).reshape(count, count)
+    actual, answered, right = confusion.sum(axis=1), confusion.sum(axis=0), confusion.diagonal()
+    whole = actual.sum()
+    accuracy = min(right.sum() / whole, 1.0)
+    measures = {
+        "accuracy": accuracy,
+        "error": 1 - accuracy,
+        "accuracy_standard_error": np.linalg.norm(weights * ((predicted == truth) - accuracy))
+        / whole,
+        "baseline_accuracy": actual.max() / whole,
+        "balanced_accuracy": np.mean(right[actual > 0] / actual[actual > 0]),
+        "confusion_matrix": confusion.tolist(),
+        "per_class": [
+            ClassMetrics(
+                label=label,
+                weight=actual[k],
+                precision=right[k] / answered[k] if answered[k] else None,
+                recall=right[k] / actual[k] if actual[k] else None,
+            )
+            for k, label in enumerate(classes)
+        ],
+    }
+    if scoring.costs is not None:
+        measures["mean_cost"] = (confusion * scoring.costs).sum() / whole
+    if scoring.task == "ordinal":
+        distance = np.abs(np.subtract.outer(np.arange(count), np.arange(count)))
+        by_chance = (np.outer(actual, answered) / whole * distance**2).sum()
+        measures["mean_rank_error"] = (confusion * distance).sum() / whole
+        if by_chance > 0:
+            measures["quadratic_kappa"] = 1 - (confusion * distance**2).sum() / by_chance
+    return measures
+
+
+def _probabilities(outputs: Floats, truth: np.ndarray, weights: Floats) -> dict[str, Any]:
+    hit = outputs[np.arange(len(truth)), truth]
+    measures: dict[str, Any] = {
+        "log_loss": np.average(-np.log(np.maximum(hit, np.finfo(float).eps)), weights=weights)
+        + 0.0,
+        "brier": np.average(squared_errors(outputs, truth), weights=weights),
+    }
+    present = np.flatnonzero(np.bincount(truth))
+    binary = outputs.shape[1] == 2
+    if len(present) > 1:
+        areas = []
+        for k in [1] if binary else present:
+            false, true = _roc(outputs[:, k], truth == k, weights)
+            areas.append(np.trapezoid(true, false))
+        measures["roc_auc"] = np.mean(areas)
+        if binary:
+            along = np.linspace(0, 2, _CURVE_POINTS)
+            points = np.unique(np.minimum(np.searchsorted(false + true, along), len(true) - 1))
+            measures["roc_curve"] = list(zip(false[points], true[points], strict=True))
+    claimed = np.ones(len(truth), np.int64) if binary else outputs.argmax(axis=1)
+    confidence = outputs[np.arange(len(truth)), claimed]
+    measures["calibration_curve"] = _calibration_curve(confidence, claimed == truth, weights)
+    return measures
+
+
+def _roc(scores: Floats, positive: np.ndarray, weights: Floats) -> tuple[Floats, Floats]:
+    """False and true positive rates at each distinct score, from (0, 0) to (1, 1)."""
+    # With many classes most scores are zero, and those need no sorting.
+    order = np.flatnonzero(scores)
+    order = order[np.argsort(-scores[order])]
+    last_of_tie = np.diff(scores[order], append=-1.0) != 0
+    false, true = (
+        np.concatenate([[0.0], np.cumsum(mass[order])[last_of_tie], [mass.sum()]]) / mass.sum()
+        for mass in (weights * ~positive, weights * positive)
+    )
+    return np.minimum(false, 1.0), np.minimum(true, 1.0)
+
+
+def _calibration_curve(
+    claims: Floats, came_true: np.ndarray, weights: Floats
+) -> list[CalibrationBin]:
+    bins = np.minimum((claims * _CALIBRATION_BINS).astype(np.int64), _CALIBRATION_BINS - 1)
+    sums = (np.bincount(bins, weights * part) for part in (1.0, claims, came_true))
+    return [
+        CalibrationBin(predicted=claimed / weight, observed=observed / weight, weight=weight)
+        for weight, claimed, observed in zip(*sums, strict=True)
+        if weight > 0
+    ]

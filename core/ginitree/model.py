@@ -1,0 +1,184 @@
+"""A fitted tree or forest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ginitree import describe, reports, storage
+from ginitree.calibration import Calibration
+from ginitree.columns import Feature, Label
+from ginitree.encoding import encode
+from ginitree.errors import InputError, NotFoundError
+from ginitree.importance import mean_and_error, ranked
+from ginitree.kernels.layout import Floats, Tree
+from ginitree.params import Params, Task, TreeParams
+from ginitree.predictor import Predictor, decide
+from ginitree.pruning import Path, Risk
+from ginitree.schemas import (
+    Evaluation,
+    Importance,
+    ImportanceMethod,
+    ModelSummary,
+    Node,
+    PruningTable,
+    SplitReport,
+)
+from ginitree.training_set import TrainingSet
+from ginitree.trees import decreases
+
+Table = Mapping[str, Any] | np.ndarray
+
+
+class Prediction(NamedTuple):
+    values: np.ndarray  # Indexes into `classes`, or numbers for regression.
+    probabilities: Floats | None  # (rows, classes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Made by `fit` or `from_arrays`. It never changes, and threads may share it."""
+
+    task: Task
+    classes: tuple[Label, ...] | None
+    features: list[Feature]  # In order of name.
+    params: Params
+    trees: list[Tree]
+    rows: int
+    class_weight: list[float] | None
+    evaluation: Evaluation | None
+    warnings: list[str]
+    calibration: Calibration | None
+    figures: dict[str, Floats]  # What only held-out training rows could tell.
+    grown: Tree | None  # A single tree as it was before pruning.
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.task} {self.kind} on {len(self.features)} features>"
+
+    @property
+    def kind(self) -> Literal["tree", "forest"]:
+        return self.params.kind
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.trees)
+
+    @cached_property
+    def risk(self) -> Risk:
+        return Risk.of(self.params, self.task, self.classes)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.trees, self.features, self.risk.n_classes, self.params)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it holds once it is ready to predict. Asking makes it ready."""
+        parts = [*self.trees, self.grown or (), self.predictor.packed[:3], self.predictor.outputs]
+        return sum(array.nbytes for part in parts for array in part)
+
+    def predict(self, table: Table, threads: int | None = None) -> np.ndarray:
+        """Each row's class, or its number. `table` is as in `TrainingSet`."""
+        values = self.predict_encoded(self.encode(table), threads).values
+        if self.classes is None:
+            return values
+        mixed = len({type(label) for label in self.classes}) > 1
+        return np.asarray(np.array(self.classes, object if mixed else None)[values])
+
+    def predict_proba(self, table: Table, threads: int | None = None) -> Floats:
+        """(rows, classes), in the order of `classes`."""
+        if self.classes is None:
+            raise InputError("A regression model has no probabilities; call predict.")
+        return self.outputs(self.encode(table), threads)
+
+    def encode(self, table: Table) -> Floats:
+        return encode(table, self.features, self.params.unseen)
+
+    def predict_encoded(self, matrix: Floats, threads: int | None = 1) -> Prediction:
+        """Predict from a column for each of `features`: numbers, category indexes, or NaN."""
+        outputs = self.outputs(matrix, threads)
+        if self.classes is None:
+            return Prediction(outputs[:, 0], None)
+        return Prediction(decide(outputs, self.risk.costs), outputs)
+
+    def outputs(self, matrix: Floats, threads: int | None = 1) -> Floats:
+        """(rows, classes) probabilities or (rows, 1) numbers, for an encoded matrix."""
+        raw = self.predictor.average(matrix, threads)
+        return self.calibration(raw) if self.calibration else raw
+
+    @cached_property
+    def mdi(self) -> Floats:
+        return mean_and_error([decreases(tree, len(self.features)) for tree in self.trees])
+
+    def importance(self, method: ImportanceMethod | None = None) -> Importance:
+        """`corrected` by default, or `mdi` if the model was fitted without held-out rows."""
+        known = {"mdi": self.mdi} | self.figures
+        method = method or ("corrected" if "corrected" in known else "mdi")
+        if method not in known:
+            raise InputError(
+                f"This model has no {method} importance: that needs rows held out while it was "
+                'fitted. Fit it with self_evaluation, or ask for "mdi".'
+            )
+        return ranked(method, [f.name for f in self.features], known[method], self.mdi[0].tolist())
+
+    def tree(self, index: int) -> Tree:
+        if not 0 <= index < len(self.trees):
+            raise NotFoundError(
+                f"There is no tree {index}; they run from 0 to {len(self.trees) - 1}."
+            )
+        return self.trees[index]
+
+    def node_count(self, tree: int = 0) -> int:
+        return len(self.tree(tree).nodes)
+
+    def nodes(self, tree: int = 0, offset: int = 0, limit: int | None = None) -> list[Node]:
+        """A tree's nodes, root first. A node's id is its place in the whole list."""
+        return describe.nodes(self, tree, range(self.node_count(tree))[offset:][:limit])
+
+    def node_report(
+        self, data: TrainingSet, tree: int, node: int, max_candidates: int = reports.CANDIDATES
+    ) -> SplitReport:
+        """The ways to split one node, worked out again from the set that the model fitted."""
+        return reports.node_report(self, data, tree, node, max_candidates)
+
+    def summary(self) -> ModelSummary:
+        return describe.summary(self)
+
+    def pruning_path(self) -> PruningTable:
+        chosen = int(self.figures["step"][0]) if "step" in self.figures else None
+        return self._path().table(self.figures.get("validated"), chosen)
+
+    def pruned(self, ccp_alpha: float) -> "Model":
+        """The same grown tree pruned at another price, which may also be a lower one."""
+        path = self._path()
+        settings = self.params.model_dump(exclude={"prune_rule", "holdout_share", "cv_folds"})
+        # A calibration belongs to the leaves that it was fitted on.
+        settings |= {"prune": "none", "ccp_alpha": ccp_alpha, "calibration": "none"}
+        params = TreeParams(**settings)
+        step = path.step_at(ccp_alpha)
+        figures = {name: self.figures[name] for name in self.figures.keys() & {"validated"}}
+        return replace(
+            self,
+            params=params,
+            trees=[path.subtree(step)[0]],
+            grown=path.tree,
+            calibration=None,
+            evaluation=describe.evaluation_at(self, int(step)),
+            figures=figures | {"step": np.array([step], np.float64)},
+        )
+
+    def _path(self) -> Path:
+        if self.kind != "tree":
+            raise InputError("Only a single tree has a pruning path. Fit a forest with ccp_alpha.")
+        return Path(self.grown or self.trees[0], self.risk)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Flat numeric arrays that hold the whole model, and none of this library's classes."""
+        return storage.to_arrays(self)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Model":
+        """The inverse of `to_arrays`. Kernels trust the indexes, so trust the arrays' source."""
+        return cls(**storage.from_arrays(arrays))

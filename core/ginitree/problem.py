@@ -1,0 +1,135 @@
+"""A training set and parameters, put into the form that the kernels read."""
+
+import math
+from copy import copy
+from typing import Self
+
+import numpy as np
+
+from ginitree.columns import Feature
+from ginitree.kernels import layout
+from ginitree.kernels.categorical import FEW_LEVELS
+from ginitree.kernels.layout import Data, Floats, Records
+from ginitree.params import ForestParams, Params, Task
+from ginitree.predictor import missing_rule
+from ginitree.pruning import Risk
+from ginitree.ranking import Scale, fill_gaps, rank_column, typical_value
+from ginitree.threads import in_order
+from ginitree.training_set import TrainingSet, check_params
+
+_CRITERIA = {
+    "gini": layout.GINI,
+    "entropy": layout.ENTROPY,
+    "tsallis": layout.TSALLIS,
+    "error": layout.ERROR,
+    "ordinal": layout.ORDINAL,
+    "regression": layout.VARIANCE,
+}
+_HANDICAP = 1.0
+
+
+class Problem:
+    def __init__(self, data: TrainingSet, params: Params, threads: int = 1) -> None:
+        check_params(data.target, params, [feature.name for feature in data.features])
+        self.source, self.target, self.params = data, data.target, params
+        self.risk = Risk.of(params, data.target.task, data.target.classes)
+        weights, columns = data.target.weights, data.columns
+        self.fills = None
+        if params.missing == "impute":
+            self.fills = np.array([typical_value(column, weights) for column in columns])
+            columns = list(map(fill_gaps, columns, self.fills))
+        ranks = np.empty((len(columns), len(data)), np.uint32)
+
+        def rank(index: int) -> Scale:
+            return rank_column(columns[index], weights, params.max_bins, ranks[index])
+
+        scales = list(in_order(rank, range(len(columns)), threads))
+        lowest = highest = np.concatenate([scale.lowest for scale in scales])
+        if params.max_bins is not None:
+            highest = np.concatenate([scale.highest for scale in scales])
+        self.data = Data(
+            ranks,
+            _feature_records(data.features, scales, params),
+            lowest,
+            highest,
+            data.target.labels,
+            data.target.numbers,
+            *data.target.class_factors(params),
+        )
+        self.rules = _rules(params, data)
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def with_params(self, **changes: object) -> Self:
+        """The same ranks under other growth settings."""
+        other = copy(self)
+        other.params = self.params.model_copy(update=changes)
+        other.rules = _rules(other.params, self.source)
+        return other
+
+    def leaf_weights(self, rows: np.ndarray | slice) -> Floats:
+        """What the rows weigh in a leaf, so after class weights or priors."""
+        return self._scaled(rows, self.data.leaf_factor)
+
+    def split_weights(self, rows: np.ndarray | slice) -> Floats:
+        """What the rows weigh for the criterion, so after costs too."""
+        return self._scaled(rows, self.data.split_factor)
+
+    def _scaled(self, rows: np.ndarray | slice, factors: Floats) -> Floats:
+        weights = self.target.weights[rows]
+        return weights if (factors == 1).all() else weights * factors[self.data.labels[rows]]
+
+
+def criterion_rules(criterion: str, q: float | None, task: Task = "classification") -> Records:
+    """Two records: the rules of a tree, and those of its search for surrogates."""
+    rules = np.zeros(2, layout.RULES)
+    rules["criterion"] = _CRITERIA[criterion if task == "classification" else task], layout.ERROR
+    rules["q"] = q or 0.0
+    return rules
+
+
+def features_drawn(params: Params, total: int) -> int:
+    wanted = params.max_features if isinstance(params, ForestParams) else None
+    if wanted is None:
+        return total
+    if isinstance(wanted, str):
+        return max(1, int(math.log2(total) if wanted == "log2" else math.sqrt(total)))
+    return wanted if isinstance(wanted, int) else max(1, int(wanted * total))
+
+
+def _feature_records(features: list[Feature], scales: list[Scale], params: Params) -> Records:
+    records = np.zeros(len(features), layout.FEATURE)
+    records["gap"] = [scale.count for scale in scales]
+    records["first_value"][1:] = np.cumsum([len(scale.lowest) for scale in scales[:-1]])
+    records["cost"] = [(params.feature_costs or {}).get(f.name, 1.0) for f in features]
+    categorical = np.array([feature.categories is not None for feature in features])
+    one_vs_rest = params.categorical_splits == "one_vs_rest"
+    records["kind"][categorical] = layout.ONE_VS_REST if one_vs_rest else layout.SUBSET
+    records["many_levels"] = categorical & (records["gap"] > FEW_LEVELS)
+    return records
+
+
+def _rules(params: Params, data: TrainingSet) -> Records:
+    def rows(limit: float) -> int:
+        return limit if isinstance(limit, int) else math.ceil(limit * len(data))
+
+    both = criterion_rules(params.criterion, params.q, data.target.task)
+    both["missing"] = missing_rule(params)
+    both["max_surrogates"] = min(params.max_surrogates, len(data.features) - 1) * (
+        params.missing == "surrogate"
+    )
+    rules, surrogates = both
+    rules.n_features = len(data.features)
+    rules.max_features = features_drawn(params, len(data.features))
+    rules.random_cuts = params.splitter == "random"
+    rules.max_depth = len(data) if params.max_depth is None else params.max_depth
+    rules.max_leaves = params.max_leaf_nodes or 0
+    rules.min_rows_leaf = rows(params.min_samples_leaf)
+    rules.min_rows_split = max(rows(params.min_samples_split), 2 * rules.min_rows_leaf)
+    rules.count_rows = rules.min_rows_leaf > 1 or params.missing == "fractional"
+    rules.min_weight_leaf = params.min_weight_leaf
+    rules.balance = params.balance
+    rules.handicap = _HANDICAP if params.categorical_splits == "auto" else 0.0
+    surrogates.max_features, surrogates.count_rows = 1, True
+    return both

@@ -1,0 +1,48 @@
+"""Running kernels side by side. They release the GIL, so plain threads do."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from joblib import cpu_count
+
+from ginitree.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Below this many cells a task is mostly Python, and threads would only queue for the GIL.
+_WORTH_THREADS = 10_000
+
+
+@cache
+def _cores() -> int:
+    return int(cpu_count())  # Unlike os.cpu_count, it respects a container's quota.
+
+
+def thread_count(requested: int | None, cells: int) -> int:
+    if requested is not None and requested < 1:
+        raise InputError(f"threads must be at least 1, or None for all cores, not {requested}.")
+    return 1 if cells < _WORTH_THREADS else requested or _cores()
+
+
+def in_order(
+    task: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """Results in the order of the items, so that sums do not depend on the number of threads."""
+    if threads == 1:
+        yield from map(task, items)
+        return
+    pool = ThreadPoolExecutor(threads)
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            waiting.append(pool.submit(task, item))
+            if len(waiting) > 3 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,137 @@
+"""Whole-array operations on one finished tree."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginitree.kernels import layout, structure
+from ginitree.kernels.layout import Floats, Indexes, Records, Tree
+from ginitree.kernels.prune import shrink
+
+
+def copy_records(records: Records) -> Records:
+    # numpy copies records field by field; as bytes it is several times faster.
+    return records.view(np.uint8).copy().view(records.dtype)
+
+
+def starts(counts: NDArray[Any]) -> NDArray[np.int64]:
+    """Where each run begins when runs of these lengths are laid end to end."""
+    return np.cumsum(counts, dtype=np.int64) - counts
+
+
+def parents(tree: Tree) -> Indexes:
+    """The root counts as its own parent."""
+    left = tree.nodes["left"]
+    inner = np.flatnonzero(left)
+    result = np.zeros(len(left), np.uint32)
+    result[left[inner]] = result[left[inner] + 1] = inner
+    return result
+
+
+def value_nodes(tree: Tree) -> NDArray[np.int64]:
+    """The leaf that each of the tree's values belongs to."""
+    return np.repeat(np.arange(len(tree.nodes)), tree.nodes["n_values"])
+
+
+def node_sums(
+    tree: Tree, leaves: NDArray[Any], columns: Any, amounts: Floats, width: int
+) -> Floats:
+    """(nodes, width): the total of the amounts placed in the leaves below each node."""
+    cells = np.bincount(leaves.astype(np.int64) * width + columns, amounts, len(tree.nodes) * width)
+    sums = cells.astype(np.float64, copy=False).reshape(-1, width)
+    structure.sum_upwards(tree.nodes, sums)
+    return sums
+
+
+def class_weights(tree: Tree, n_classes: int) -> Floats:
+    return node_sums(
+        tree, value_nodes(tree), tree.values["label"], tree.values["amount"], n_classes
+    )
+
+
+def node_means(tree: Tree, n_classes: int) -> Floats:
+    """(nodes, classes) shares or, with no classes, (nodes, 1) mean targets."""
+    if n_classes:
+        weights = class_weights(tree, n_classes)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights
+    leaves, means = value_nodes(tree), tree.values["amount"]
+    weight, origin = tree.nodes["weight"], means[0]
+    result = (
+        origin + node_sums(tree, leaves, 0, (means - origin) * weight[leaves], 1) / weight[:, None]
+    )
+    result[leaves, 0] = means
+    return np.asarray(result)
+
+
+def smoothed(tree: Tree, means: Floats, strength: float) -> Floats:
+    if strength == 0:
+        return means
+    result = np.empty_like(means)
+    shrink(tree.nodes, means, float(strength), result)
+    return result
+
+
+def ends_after(tree: Tree, stops: NDArray[np.bool_]) -> Indexes:
+    """Where each node's rows end up if the marked nodes become leaves."""
+    ends = np.empty(len(tree.nodes), np.uint32)
+    structure.find_ends(tree.nodes, stops.astype(np.uint32), ends)
+    return ends
+
+
+def collapse(tree: Tree, stops: NDArray[np.bool_], n_classes: int) -> tuple[Tree, Indexes]:
+    """The subtree in which the marked nodes are leaves, and each old node's place in it."""
+    ends = ends_after(tree, stops)
+    kept = ends == np.arange(len(ends))
+    places = (np.cumsum(kept) - 1).astype(np.uint32)[ends]
+    nodes = tree.nodes[kept]
+    leaf = stops[kept] | (nodes["left"] == 0)
+    nodes["left"] = np.where(leaf, 0, places[nodes["left"]])
+    if n_classes:
+        cells = places[value_nodes(tree)].astype(np.int64) * n_classes + tree.values["label"]
+        cells, merged = np.unique(cells, return_inverse=True)
+        values = np.zeros(len(cells), layout.VALUE)
+        values["label"], values["amount"] = (
+            cells % n_classes,
+            np.bincount(merged, tree.values["amount"]),
+        )
+        nodes["n_values"] = np.bincount(cells // n_classes, minlength=len(nodes))
+    else:
+        values = np.zeros(leaf.sum(), layout.VALUE)
+        values["amount"], nodes["n_values"] = node_means(tree, 0)[kept][leaf, 0], leaf
+    nodes["first_value"] = starts(nodes["n_values"])
+    return drop_unused(Tree(nodes, tree.splits, tree.levels, values)), places
+
+
+def drop_unused(tree: Tree) -> Tree:
+    """Drop the splits of leaves and the values of inner nodes, and close the gaps."""
+
+    def keep(items: Records, owners: Records, name: str, wanted: Any) -> Records:
+        counts = owners[f"n_{name}s"] = owners[f"n_{name}s"] * wanted
+        firsts = starts(counts)
+        picked = np.repeat(owners[f"first_{name}"] - firsts, counts) + np.arange(counts.sum())
+        owners[f"first_{name}"] = firsts
+        return items[picked.astype(np.int64)]
+
+    inner = tree.nodes["left"] > 0
+    splits = keep(tree.splits, tree.nodes, "split", inner)
+    levels = keep(tree.levels, splits, "level", True)
+    return Tree(tree.nodes, splits, levels, keep(tree.values, tree.nodes, "value", ~inner))
+
+
+def send_gaps_like(tree: Tree, fills: Floats) -> None:
+    """Send each split's gaps the way of the value that was imputed for its feature."""
+    splits = tree.splits
+    fill = fills[splits["feature"]]
+    splits["missing"] = np.where(splits["n_levels"], splits["others"], fill > splits["threshold"])
+    owner = np.repeat(np.arange(len(splits)), splits["n_levels"])
+    listed = tree.levels >> 1 == fill[owner]
+    splits["missing"][owner[listed]] = tree.levels[listed] & 1
+
+
+def decreases(tree: Tree, n_features: int) -> Floats:
+    """The tree's mean decrease in impurity, by feature."""
+    result = np.zeros(n_features)
+    structure.add_decreases(tree, result)
+    return result

@@ -1,0 +1,30 @@
+"""Compiling every kernel, or loading it from disk, before anyone waits for it."""
+
+import numpy as np
+
+from ginitree.arithmetic import impurity_report
+from ginitree.fitting import fit
+from ginitree.kernels.jit import cache_folder
+from ginitree.params import ForestParams, TreeParams
+from ginitree.training_set import TrainingSet
+
+_MARK = "complete"
+
+
+def is_cached() -> bool:
+    """Whether `warm_up` has run to its end before, with these kernels."""
+    return (cache_folder() / _MARK).exists()
+
+
+def warm_up() -> None:
+    """Each kernel has one signature, so a tiny job that calls them all is enough."""
+    x = np.arange(12.0)
+    data = TrainingSet({"x": x, "y": x % 5}, x > 5)
+    tree = fit(data, TreeParams(prune="cv", smoothing=1, missing="surrogate"))
+    tree.node_report(data, 0, 1)
+    tree.node_report(data, 0, 0)
+    forest = fit(data, ForestParams(n_estimators=2))
+    forest.predict_encoded(data.matrix)
+    forest.importance()
+    impurity_report([[1, 2]])
+    (cache_folder() / _MARK).touch()
