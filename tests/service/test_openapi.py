@@ -35,8 +35,8 @@ def test_every_route_is_described_and_fails_only_with_problem_documents():
 
 
 def test_an_unknown_path_or_method_gets_a_problem_document(api):
-    refusal(api.get("/v1/nothing"), 404)
-    refusal(api.patch("/v1/jobs"), 405)
+    assert "/docs" in refusal(api.get("/v1/nothing"), 404)
+    assert "method" in refusal(api.patch("/v1/jobs"), 405)
 
 
 def test_the_manual_names_every_route_and_setting():

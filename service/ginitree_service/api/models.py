@@ -34,8 +34,8 @@ class Feature(FeatureSummary):
     type: ColumnType  # type: ignore[assignment]
 
 
-class Model(ModelSummary):
-    """One version of a model. It never changes."""
+class _Identity(Schema):
+    """The last base of `Model`, so that these fields come first in a reply."""
 
     id: str = Field(examples=["mdl_7d793037a0760186574b"])
     name: str = Field(examples=["loans"])
@@ -43,6 +43,11 @@ class Model(ModelSummary):
     """Counts up from 1 within the name. A number is never used twice."""
     aliases: list[str] = Field(examples=[["production"]])
     """The aliases that point at this version now."""
+
+
+class Model(ModelSummary, _Identity):
+    """One version of a model. It never changes."""
+
     created_at: datetime
     dataset_id: str = Field(examples=["ds_9e107d9d372bb6826bd8"])
     """What it was trained on. The dataset may since have been deleted."""

@@ -41,6 +41,11 @@ _MEANINGS = {
     429: "Too many jobs are waiting.",
     503: "The database or the file store does not answer.",
 }
+# Only the router raises these as HTTP exceptions, and it gives no more than the status's name.
+_NO_ROUTE = {
+    404: "There is no route at this path. /docs lists them all.",
+    405: "This path does not take this method. /docs lists those that it does.",
+}
 _MOST_FAULTS = 10
 
 
@@ -89,7 +94,8 @@ def problem_for(error: Exception) -> Response:
         detail = " ".join(f"{f.field}: {f.detail}" if f.field else f.detail for f in faults)
         return problem(422, detail, errors=faults)
     if isinstance(error, HTTPException):
-        return problem(error.status_code, error.detail, error.headers)
+        detail = _NO_ROUTE.get(error.status_code, error.detail)
+        return problem(error.status_code, detail, error.headers)
     if isinstance(error, ClientDisconnect):
         return problem(400, "The connection closed before the whole body had arrived.")
     for kind, status in _STATUSES.items():
