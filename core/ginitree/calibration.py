@@ -6,6 +6,7 @@ import numpy as np
 
 from ginitree.kernels.layout import Floats
 from ginitree.metrics import squared_errors
+from ginitree.sampling import spread
 
 # One exponent needs no more cells than this to be found.
 _POWER_CELLS = 200_000
@@ -62,11 +63,8 @@ def calibrate_unseen(
 
 def _best_exponent(raw: Floats, labels: np.ndarray, weights: Floats) -> float:
     """The exponent with the least Brier score, by halving steps on a log scale around 1."""
-    if raw.size > _POWER_CELLS:
-        # Steps of the golden ratio spread evenly, and fall in with no period of the rows.
-        count = max(_POWER_CELLS // raw.shape[1], min(len(raw), 2000))
-        rows = (np.arange(count) * 0.6180339887498949 % 1 * len(raw)).astype(np.int64)
-        raw, labels, weights = raw[rows], labels[rows], weights[rows]
+    rows = spread(len(raw), max(_POWER_CELLS // raw.shape[1], 2000))
+    raw, labels, weights = raw[rows], labels[rows], weights[rows]
 
     def loss(exponent: float) -> float:
         mapped = Calibration("power", np.array([exponent]))(raw)

@@ -107,7 +107,7 @@ def recode(column: Categorical, levels: tuple[Label, ...]) -> Categorical:
 def take(column: Column, rows: NDArray[Any]) -> Column:
     if isinstance(column, Categorical):
         return Categorical(column.codes[rows], column.levels)
-    return column[rows]
+    return np.asarray(column[rows])
 
 
 def is_missing(column: Column) -> NDArray[np.bool_]:

@@ -147,7 +147,7 @@ def summary(model: "Model") -> ModelSummary:
         rows=model.rows,
         trees=model.n_trees,
         leaves=sum((len(tree.nodes) + 1) // 2 for tree in model.trees),
-        depth=max(int(tree.nodes["depth"].max()) for tree in model.trees),
+        depth=model.predictor.depth,
         expected_path_length=tests.sum() / model.n_trees,
         expected_cost=(tests * prices).sum() / model.n_trees,
         evaluation=model.evaluation,

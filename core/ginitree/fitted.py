@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Lock
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from ginitree.grower import Progress
 from ginitree.kernels.layout import Floats, Tree
+from ginitree.schemas import EvaluationMethod
 
 # With fewer rows, validation is mostly noise, and `auto` leaves the textbook model alone.
 AUTO_MIN_ROWS = 50
@@ -18,7 +19,7 @@ AUTO_MIN_ROWS = 50
 class Unseen:
     """Raw outputs for training rows, each from trees that did not fit it."""
 
-    method: Literal["out_of_bag", "cross_validation", "holdout"]
+    method: EvaluationMethod
     rows: np.ndarray
     outputs: Floats
     chose_settings: bool

@@ -4,12 +4,13 @@ from ginitree.calibration import Calibration, calibrate_unseen, fit_calibration
 from ginitree.fitted import AUTO_MIN_ROWS, Unseen
 from ginitree.forest import fit_forest
 from ginitree.grower import Progress
-from ginitree.metrics import Scoring, evaluate
+from ginitree.metrics import evaluate
 from ginitree.model import Model
 from ginitree.params import ForestParams, Params, TreeParams
 from ginitree.problem import Problem
 from ginitree.schemas import Evaluation
 from ginitree.single_tree import fit_tree
+from ginitree.suspects import warnings_about
 from ginitree.threads import thread_count
 from ginitree.training_set import TrainingSet
 
@@ -55,6 +56,8 @@ def fit(
         figures=fitted.figures,
         grown=fitted.grown,
     )
+    if params.self_evaluation:
+        warnings += warnings_about(problem, model.mdi[0])
     if progress:
         progress(1.0)
     return model
@@ -73,16 +76,11 @@ def _calibration(problem: Problem, unseen: Unseen | None) -> Calibration | None:
 
 
 def _evaluation(problem: Problem, unseen: Unseen, calibration: Calibration | None) -> Evaluation:
-    target, outputs = problem.target, unseen.outputs
-    truth = target.truth[unseen.rows]
+    target, outputs = problem.target.take(unseen.rows), unseen.outputs
+    chose = unseen.chose_settings
     if calibration:
-        outputs = calibrate_unseen(calibration, outputs, truth, problem.leaf_weights(unseen.rows))
-    return evaluate(
-        Scoring(target.task, target.classes, problem.risk.costs),
-        outputs,
-        truth,
-        target.weights[unseen.rows],
-        method=unseen.method,
-        coverage=len(truth) / len(target),
-        chose_settings=unseen.chose_settings or bool(calibration and calibration.method == "power"),
-    )
+        weights = problem.leaf_weights(unseen.rows)
+        outputs = calibrate_unseen(calibration, outputs, target.labels, weights)
+        chose |= calibration.method == "power"
+    coverage = len(target) / len(problem)
+    return evaluate(target, outputs, problem.risk.costs, unseen.method, coverage, chose)

@@ -1,7 +1,7 @@
 """Steering the grow kernel: its memory, its pauses, and the tree that it leaves."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ginitree.kernels import grow as kernel
 from ginitree.kernels import layout
 from ginitree.kernels.categorical import FEW_LEVELS
 from ginitree.kernels.layout import Floats, Growth, Indexes, Loaded, Scratch, Table, Tree
+from ginitree.kernels.null import shuffled_gains
 from ginitree.kernels.numeric import MAX_BUCKETS, MAX_SEGMENTS
 from ginitree.kernels.structure import send_gaps_to_heavier
 from ginitree.problem import Problem
@@ -30,7 +31,7 @@ class Grower(threading.local):
     """Grows a problem's trees one after another. Each thread gets buffers of its own."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.rules = problem, problem.rules.copy()
+        self.problem, self.data, self.rules = problem, problem.data, problem.rules.copy()
         features, size = problem.data.features, len(problem)
         n_classes = len(problem.data.leaf_factor)
         statistics = layout.CLASSES + max(n_classes, 2)
@@ -91,17 +92,23 @@ class Grower(threading.local):
 
     def grow(self, weights: Floats, seed: int, progress: Progress | None = None) -> Tree:
         """A tree on the rows whose weight is above zero."""
-        self.start(weights, seed)
+        if self.problem.params.selection != "gain":
+            from ginitree.selection import grow_by_tests  # It brings in scipy, which is slow.
+
+            return grow_by_tests(self, weights, seed, progress)
+        self.start(np.flatnonzero(weights > 0), weights, seed)
         counts = self.growth.counts[0]
+        size = counts.rows
         while self.advance(_CELLS_A_TURN):
             if progress:
-                progress(counts.settled / self.tree.nodes[0].rows)
+                progress(min(counts.settled / size, 1.0))
         return self.finish()
 
-    def start(self, weights: Floats, seed: int, shares: Floats | None = None) -> None:
+    def start(
+        self, rows: np.ndarray, weights: Floats, seed: int, shares: Floats | None = None
+    ) -> None:
         """Make the root. With fractional routing, `shares` is how much of each row is there."""
-        problem, present = self.problem, weights > 0
-        rows = np.flatnonzero(present).astype(np.uint32)
+        problem, rows = self.problem, rows.astype(np.uint32)
         if not self._fractional:
             shares = np.empty(0)
         else:
@@ -112,14 +119,14 @@ class Grower(threading.local):
         self.work.features[:] = self.work.positions[: len(self.work.features)]
         self.work.constant["end"] = 0
         if least := problem.params.min_impurity_decrease:
-            factors = problem.split_weights(slice(None)) / problem.target.weights
-            self.rules[0].min_gain = least * (factors * weights).sum()
+            factors = problem.split_weights(rows) / problem.target.weights[rows]
+            self.rules[0].min_gain = least * (factors * weights[rows]).sum()
 
     def advance(self, cells: int) -> bool:
         """Search about this many cells, and at least one node. Returns whether work remains."""
         while True:
             status = kernel.grow(
-                self.problem.data,
+                self.data,
                 self.rules,
                 self.node,
                 self.table,
@@ -135,7 +142,7 @@ class Grower(threading.local):
                 return True
 
     def finish(self) -> Tree:
-        tree = self._filled()
+        tree = self.filled()
         if self.rules[0].max_leaves:
             tree = trees.drop_unused(tree)
         if self.problem.fills is not None:
@@ -143,21 +150,35 @@ class Grower(threading.local):
         send_gaps_to_heavier(tree)
         return tree
 
-    def best_of_feature(self, feature: int, weights: Floats, shares: Floats | None) -> Tree | None:
+    def best_of_feature(
+        self, feature: int, rows: np.ndarray, weights: Floats, shares: Floats | None = None
+    ) -> Tree | None:
         """One feature's best split of some rows, whatever would stop a node from being split.
 
         Only the root is opened, so its rows stay loaded.
         """
-        self.start(weights, 0, shares)
+        self.start(rows, weights, 0, shares)
         rules = self.rules[0]
         self.work.features[0], rules.n_features, rules.max_features = feature, 1, 1
         rules.max_depth, rules.min_rows_split, rules.min_gain = 1, 0.0, -np.inf
         rules.random_cuts, rules.count_rows, rules.max_surrogates = False, True, 0
         self.advance(1)
-        tree = self._filled()
+        tree = self.filled()
         return tree if len(tree.splits) else None
 
-    def _filled(self) -> Tree:
+    def shuffled_gains(
+        self, rows: Indexes, weights: Floats, features: Sequence[int], shuffles: int, seed: int
+    ) -> Floats:
+        """(1 + shuffles, features): the best gains as they are, then with shuffled targets."""
+        out, drawn = np.empty((1 + shuffles, len(features))), np.array(features, np.uint32)
+        self.node.state[0].random = seed
+        self.work.constant["end"] = 0
+        shuffled_gains(
+            self.data, self.rules, self.node, self.table, self.work, rows, weights, drawn, out
+        )
+        return out
+
+    def filled(self) -> Tree:
         counts = self.growth.counts[0]
         parts = zip(Tree._fields, self.tree, strict=True)
         return Tree(*(trees.copy_records(part[: counts[name]]) for name, part in parts))

@@ -1,38 +1,39 @@
 """Quality measures of predictions. Rows count by their weight."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ginitree.columns import Label
 from ginitree.kernels.layout import Floats
-from ginitree.params import Task
 from ginitree.predictor import decide
-from ginitree.schemas import CalibrationBin, ClassMetrics, Evaluation
+from ginitree.schemas import CalibrationBin, ClassMetrics, Evaluation, EvaluationMethod
+from ginitree.target import Target
 
 _CURVE_POINTS = 101
 _CALIBRATION_BINS = 10
 
 
-class Scoring(NamedTuple):
-    """What a model's outputs mean."""
-
-    task: Task
-    classes: Sequence[Label] | None
-    costs: Floats | None
-
-
 def evaluate(
-    scoring: Scoring, outputs: Floats, truth: np.ndarray, weights: Floats, **origin: Any
+    target: Target,
+    outputs: Floats,
+    costs: Floats | None,
+    method: EvaluationMethod,
+    coverage: float = 1.0,
+    chose_settings: bool = False,
 ) -> Evaluation:
-    """`outputs` is (rows, classes) probabilities, or (rows, 1) numbers; `truth` indexes classes."""
-    if scoring.classes is None:
-        measures = _regression(outputs[:, 0], truth, weights)
+    """`outputs` is (rows, classes) probabilities, or (rows, 1) numbers."""
+    if target.classes is None:
+        measures = _regression(outputs[:, 0], target.numbers, target.weights)
     else:
-        measures = _decisions(scoring, decide(outputs, scoring.costs), truth, weights)
-        measures |= _probabilities(outputs, truth, weights)
-    return Evaluation(rows=len(truth), **origin, **measures)
+        measures = _decisions(target, decide(outputs, costs), costs)
+        measures |= _probabilities(outputs, target.labels, target.weights)
+    return Evaluation(
+        method=method,
+        rows=len(target),
+        coverage=coverage,
+        chose_settings=chose_settings,
+        **measures,
+    )
 
 
 def squared_errors(outputs: Floats, truth: np.ndarray) -> Floats:
@@ -54,10 +55,8 @@ def _regression(predicted: Floats, truth: Floats, weights: Floats) -> dict[str, 
     }
 
 
-def _decisions(
-    scoring: Scoring, predicted: np.ndarray, truth: np.ndarray, weights: Floats
-) -> dict[str, Any]:
-    classes = scoring.classes or ()
+def _decisions(target: Target, predicted: np.ndarray, costs: Floats | None) -> dict[str, Any]:
+    classes, truth, weights = target.classes or (), target.labels, target.weights
     count = len(classes)
     confusion = np.bincount(truth * count + predicted, weights, count**2).reshape(count, count)
     actual, answered, right = confusion.sum(axis=1), confusion.sum(axis=0), confusion.diagonal()
@@ -81,9 +80,9 @@ def _decisions(
             for k, label in enumerate(classes)
         ],
     }
-    if scoring.costs is not None:
-        measures["mean_cost"] = (confusion * scoring.costs).sum() / whole
-    if scoring.task == "ordinal":
+    if costs is not None:
+        measures["mean_cost"] = (confusion * costs).sum() / whole
+    if target.task == "ordinal":
         distance = np.abs(np.subtract.outer(np.arange(count), np.arange(count)))
         by_chance = (np.outer(actual, answered) / whole * distance**2).sum()
         measures["mean_rank_error"] = (confusion * distance).sum() / whole

@@ -14,8 +14,9 @@ from ginitree.encoding import encode
 from ginitree.errors import InputError, NotFoundError
 from ginitree.importance import mean_and_error, ranked
 from ginitree.kernels.layout import Floats, Tree
+from ginitree.metrics import evaluate
 from ginitree.params import Params, Task, TreeParams
-from ginitree.predictor import Predictor, decide
+from ginitree.predictor import Predictor, as_matrix, decide
 from ginitree.pruning import Path, Risk
 from ginitree.schemas import (
     Evaluation,
@@ -26,6 +27,7 @@ from ginitree.schemas import (
     PruningTable,
     SplitReport,
 )
+from ginitree.target import Target
 from ginitree.training_set import TrainingSet
 from ginitree.trees import decreases
 
@@ -35,6 +37,13 @@ Table = Mapping[str, Any] | np.ndarray
 class Prediction(NamedTuple):
     values: np.ndarray  # Indexes into `classes`, or numbers for regression.
     probabilities: Floats | None  # (rows, classes)
+
+
+class Examples(NamedTuple):
+    """New rows with their targets, in a model's own codes."""
+
+    matrix: Floats
+    target: Target
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,6 +117,29 @@ class Model:
         raw = self.predictor.average(matrix, threads)
         return self.calibration(raw) if self.calibration else raw
 
+    def examples(self, matrix: Floats, target: Any, weight: Any = None) -> Examples:
+        """Pair encoded rows with their targets. Those with no target or weight are left out."""
+        known = Target(target, weight, "regression" if self.classes is None else "classification")
+        if known.given_rows != len(matrix):
+            raise InputError(f"There are {known.given_rows} targets for {len(matrix)} rows.")
+        if self.classes is not None:
+            known.adopt(self.task, self.classes)
+        return Examples(as_matrix(matrix, len(self.features))[known.kept], known)
+
+    def evaluate(self, examples: Examples, threads: int | None = None) -> Evaluation:
+        outputs, target = self.outputs(examples.matrix, threads), examples.target
+        return evaluate(
+            target, outputs, self.risk.costs, "new_data", len(target) / target.given_rows
+        )
+
+    def check_fitted_on(self, data: TrainingSet) -> None:
+        if (data.features, data.target.classes, len(data)) != (
+            self.features,
+            self.classes,
+            self.rows,
+        ):
+            raise InputError("This is not the training set that the model was fitted on.")
+
     @cached_property
     def mdi(self) -> Floats:
         return mean_and_error([decreases(tree, len(self.features)) for tree in self.trees])
@@ -116,6 +148,8 @@ class Model:
         """`corrected` by default, or `mdi` if the model was fitted without held-out rows."""
         known = {"mdi": self.mdi} | self.figures
         method = method or ("corrected" if "corrected" in known else "mdi")
+        if method == "permutation":
+            raise InputError("Permutation importance needs rows: call permutation_importance.")
         if method not in known:
             raise InputError(
                 f"This model has no {method} importance: that needs rows held out while it was "

@@ -195,6 +195,19 @@ class Params(StrictModel):
         "exponent, or by a sigmoid or a monotone curve for each class. `auto` is `power` for a "
         "forest and `none` for a tree.",
     )
+    selection: Literal["gain", "ctree", "max_gini", "permutation", "honest"] = Field(
+        "gain",
+        description="How a node chooses its feature: by gain, which favours features with many "
+        "cuts, or by the p-value of a test that does not.",
+    )
+    significance: Share = Field(
+        0.05,
+        description="With a `selection` other than `gain`, a node is split only if its least "
+        "p-value, adjusted for the number of features, is at most this.",
+    )
+    permutations: int = Field(
+        99, ge=19, le=100_000, description='The shuffles at each node, for selection "permutation".'
+    )
     self_evaluation: bool = Field(
         True, description="Estimate the model's quality from rows that it did not fit."
     )
@@ -215,6 +228,12 @@ class Params(StrictModel):
         """Whether a parameter is away from its default."""
         return bool(getattr(self, name) != type(self).model_fields[name].default)
 
+    def for_rows(self, count: int) -> Self:
+        """These parameters for a part of the table, which may have fewer rows than they name."""
+        wanted = getattr(self, "max_samples", None)
+        too_many = isinstance(wanted, int) and wanted > count
+        return self.model_copy(update={"max_samples": count}) if too_many else self
+
     @property
     def calibrates(self) -> bool:
         """Whether a calibration was asked for by name."""
@@ -226,7 +245,25 @@ class Params(StrictModel):
         uses_folds = (
             validates or self.self_evaluation or self.calibrates or self.smoothing == "auto"
         )
+        by_gain = ("feature_costs", "balance", "splitter")
+        clashes = {
+            "gain": ("significance",),
+            "ctree": (*by_gain, "criterion", "min_impurity_decrease"),
+        }
+        clashes |= {"max_gini": (*by_gain, "criterion"), "honest": (*by_gain, "missing")}
         return [
+            *(
+                (self.changed(name), f'This {name} does not go with selection "{self.selection}".')
+                for name in clashes.get(self.selection, by_gain)
+            ),
+            (
+                self.selection != "gain" and self.missing == "fractional",
+                f'selection "{self.selection}" tests whole rows, so missing cannot be "fractional".',
+            ),
+            (
+                self.changed("permutations") and self.selection != "permutation",
+                'permutations needs selection "permutation".',
+            ),
             (
                 (self.criterion == "tsallis") != (self.q is not None),
                 'q and criterion "tsallis" go together: give both or neither.',

@@ -78,24 +78,17 @@ class Predictor:
 
     def average(self, matrix: Floats, threads: int | None = 1) -> Floats:
         """(rows, outputs) for a matrix with a column for each feature."""
-        matrix = np.ascontiguousarray(matrix, np.float64)
-        if matrix.ndim != 2 or matrix.shape[1] != len(self.features):
-            raise InputError(f"Give {len(self.features)} columns, not shape {matrix.shape}.")
-        if not matrix.flags.writeable:  # numba would compile again for a read-only array.
-            matrix = matrix.copy()
+        matrix = as_matrix(matrix, len(self.features))
         out = np.zeros((len(matrix), self.n_classes or 1))
         block = max(LANES, _BLOCK_CELLS // (matrix.shape[1] + out.shape[1]))
-        if len(matrix) > 2 * LANES and (threads := thread_count(threads, matrix.size)) > 1:
+        threads = thread_count(threads, matrix.size) if len(matrix) > 2 * LANES else 1
+        if threads > 1:
             block = min(block, -(-len(matrix) // threads))
         if len(matrix) <= block:
             self._add_trees(matrix, out)
         else:
             blocks = [slice(start, start + block) for start in range(0, len(matrix), block)]
-            list(
-                in_order(
-                    lambda rows: self._add_trees(matrix[rows], out[rows]), blocks, threads or 1
-                )
-            )
+            list(in_order(lambda rows: self._add_trees(matrix[rows], out[rows]), blocks, threads))
         if len(self.trees) > 1:
             out /= len(self.trees)
         return out
@@ -104,7 +97,7 @@ class Predictor:
         if len(matrix) == 0:
             return
         if self.missing == layout.LEARN:
-            lanes = np.empty((3, LANES), np.uint32)
+            lanes = np.empty((5, LANES), np.uint32)
             kernel.sum_trees(self.packed, self.outputs, matrix.ravel(), lanes, out)
             return
         rows = np.arange(len(matrix), dtype=np.uint32)
@@ -116,7 +109,7 @@ class Predictor:
         """The leaves of one tree that the ascending `rows` reach, a bounded number at a time."""
         tree = self.trees[index]
         if self.missing == layout.LEARN:
-            leaves, lanes = np.empty(len(rows), np.uint32), np.empty((3, LANES), np.uint32)
+            leaves, lanes = np.empty(len(rows), np.uint32), np.empty((5, LANES), np.uint32)
             kernel.find_leaves(
                 self.packed, index, matrix.ravel(), matrix.shape[1], rows, lanes, leaves
             )
@@ -133,8 +126,33 @@ class Predictor:
 
     def add(self, visits: Visits, out: Floats, index: int = 0) -> None:
         """Add one tree's outputs to the rows of `out` that visited it."""
-        outputs = self.outputs._replace(first=self.outputs.first[self._roots[index] :])
-        kernel.add_outputs(outputs, *visits, out)
+        kernel.add_outputs(self.outputs_of(index), *visits, out)
+
+    def outputs_of(self, index: int) -> Outputs:
+        """The outputs under one tree's own node numbers."""
+        return self.outputs._replace(first=self.outputs.first[self._roots[index] :])
+
+    @cached_property
+    def depth(self) -> int:
+        return max(int(tree.nodes["depth"].max()) for tree in self.trees)
+
+    @cached_property
+    def expected(self) -> Floats:
+        """The mean output over the training weight."""
+        total = np.zeros((1, self.n_classes or 1))
+        for index, tree in enumerate(self.trees):
+            leaves = np.flatnonzero(tree.nodes["left"] == 0).astype(np.uint32)
+            shares = tree.nodes["weight"][leaves] / tree.nodes[0].weight
+            self.add(Visits(np.zeros_like(leaves), leaves, shares), total, index)
+        return np.asarray(total[0] / len(self.trees))
+
+
+def as_matrix(matrix: Floats, width: int) -> Floats:
+    """In the one layout that the kernels are compiled for, and of the width that they trust."""
+    matrix = np.ascontiguousarray(matrix, np.float64)
+    if matrix.ndim != 2 or matrix.shape[1] != width:
+        raise InputError(f"Give {width} columns, not shape {matrix.shape}.")
+    return matrix if matrix.flags.writeable else matrix.copy()
 
 
 def missing_rule(params: Params) -> int:

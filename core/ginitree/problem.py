@@ -100,7 +100,7 @@ def features_drawn(params: Params, total: int) -> int:
 
 def _feature_records(features: list[Feature], scales: list[Scale], params: Params) -> Records:
     records = np.zeros(len(features), layout.FEATURE)
-    records["gap"] = [scale.count for scale in scales]
+    records["gap"] = [scale.gap for scale in scales]
     records["first_value"][1:] = np.cumsum([len(scale.lowest) for scale in scales[:-1]])
     records["cost"] = [(params.feature_costs or {}).get(f.name, 1.0) for f in features]
     categorical = np.array([feature.categories is not None for feature in features])
@@ -123,6 +123,7 @@ def _rules(params: Params, data: TrainingSet) -> Records:
     rules.n_features = len(data.features)
     rules.max_features = features_drawn(params, len(data.features))
     rules.random_cuts = params.splitter == "random"
+    rules.chi_square = params.selection == "ctree" and data.target.task == "classification"
     rules.max_depth = len(data) if params.max_depth is None else params.max_depth
     rules.max_leaves = params.max_leaf_nodes or 0
     rules.min_rows_leaf = rows(params.min_samples_leaf)
@@ -130,6 +131,8 @@ def _rules(params: Params, data: TrainingSet) -> Records:
     rules.count_rows = rules.min_rows_leaf > 1 or params.missing == "fractional"
     rules.min_weight_leaf = params.min_weight_leaf
     rules.balance = params.balance
-    rules.handicap = _HANDICAP if params.categorical_splits == "auto" else 0.0
+    rules.handicap = (
+        _HANDICAP if params.categorical_splits == "auto" and params.selection == "gain" else 0.0
+    )
     surrogates.max_features, surrogates.count_rows = 1, True
     return both

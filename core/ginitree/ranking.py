@@ -10,9 +10,9 @@ from ginitree.kernels.ranks import rank_sorted
 
 
 class Scale(NamedTuple):
-    """What a column's ranks stand for. `count` is also the rank of a gap."""
+    """What a column's ranks stand for. A gap takes the rank after the last."""
 
-    count: int
+    gap: int
     lowest: Floats
     highest: Floats
 
@@ -22,7 +22,7 @@ def rank_column(column: Column, weights: Floats, max_bins: int | None, ranks: In
     if isinstance(column, Categorical):
         ranks[:] = np.where(column.codes < 0, len(column.levels), column.codes)
         return Scale(len(column.levels), np.empty(0), np.empty(0))
-    values = np.require(column, requirements="CW")
+    values = np.require(column, requirements=("C", "W"))
     gaps = np.isnan(values)
     if gaps.any():  # numpy's vectorised sort steps aside when it meets a NaN.
         present = np.flatnonzero(~gaps)
@@ -40,7 +40,7 @@ def rank_column(column: Column, weights: Floats, max_bins: int | None, ranks: In
 
 def _bin(ranks: Indexes, distinct: Floats, weights: Floats, max_bins: int) -> Scale:
     """Merge ranks into bins of about equal weight. Equal values are never parted."""
-    mass = np.bincount(ranks, weights)[: len(distinct)]
+    mass = np.bincount(ranks, weights)[: len(distinct)].astype(np.float64)
     # Capped, or one very common value would use up most of the bins.
     mass = np.minimum(mass, _fair_mass(mass, max_bins))
     middle = (np.cumsum(mass) - mass / 2) / mass.sum()

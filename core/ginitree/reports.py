@@ -15,7 +15,7 @@ from ginitree.kernels.layout import DEVIATION, ROWS, WEIGHT, Floats, Tree
 from ginitree.kernels.predict import sides_at
 from ginitree.params import ForestParams, Params, TreeParams
 from ginitree.predictor import missing_rule
-from ginitree.problem import Problem
+from ginitree.problem import Problem, criterion_rules
 from ginitree.schemas import Candidate, CandidateSide, FeatureReport, SplitReport
 from ginitree.training_set import TrainingSet
 
@@ -33,8 +33,9 @@ def split_report(
     grower = Grower(problem)
     rules = grower.rules[0]
     rules.max_features, rules.max_depth = len(data.features), min(rules.max_depth, 1)
-    stump = grower.grow(data.target.weights, sampling.stream(problem.params.random_state, 0))
-    return _report(problem, data.target.weights, None, stump, 0, max_candidates)
+    weights, seed = data.target.weights, sampling.stream(problem.params.random_state, 0)
+    report = _report(problem, weights, None, grower.grow(weights, seed), 0, max_candidates)
+    return _with_tests(report, problem, weights, weights > 0, seed, [])
 
 
 def node_report(
@@ -43,30 +44,65 @@ def node_report(
     tree = model.tree(tree_index)
     if not 0 <= node < len(tree.nodes):
         raise NotFoundError(f"There is no node {node}; they run from 0 to {len(tree.nodes) - 1}.")
-    if (data.features, data.target.classes, len(data)) != (
-        model.features,
-        model.classes,
-        model.rows,
-    ):
-        raise InputError("This is not the training set that the model was fitted on.")
+    model.check_fitted_on(data)
     weights = data.target.weights
     if isinstance(model.params, ForestParams):
         weights = sampling.Bags(data.target, model.params).draw(tree_index)
     shares = _reach(tree, node, data.matrix, missing_rule(model.params))
+    seed, whole = sampling.stream(model.params.random_state, tree_index), weights
     weights = weights * (shares * weights > 0)
     if not weights.any():
         raise InputError("This is not the training set that the model was fitted on.")
-    return _report(Problem(data, model.params), weights, shares, tree, node, max_candidates)
+    problem = Problem(data, model.params)
+    report = _report(problem, weights, shares, tree, node, max_candidates)
+    return _with_tests(report, problem, whole, weights > 0, seed, _path(tree, node))
+
+
+def _path(tree: Tree, node: int) -> list[tuple[int, int]]:
+    """Each of a node's ancestors, root first, and the side taken there."""
+    parents, path = trees.parents(tree), []
+    while node:
+        parent = int(parents[node])
+        path.append((parent, node - int(tree.nodes[parent].left)))
+        node = parent
+    return path[::-1]
+
+
+def _with_tests(
+    report: SplitReport,
+    problem: Problem,
+    weights: Floats,
+    inside: np.ndarray,
+    seed: int,
+    path: list[tuple[int, int]],
+) -> SplitReport:
+    """Add the p-values that chose the node's feature, and list the features by them."""
+    if problem.params.selection == "gain":
+        return report
+    from ginitree import selection  # It brings in scipy, which is slow.
+
+    rows, judges = (half[inside[half]] for half in selection.halves(problem, weights, seed))
+    names = [feature.name for feature in problem.source.features]
+    node_seed = sampling.stream(seed, *(side + 1 for _, side in path))
+    tests = selection.Tester(problem).run(rows, judges, range(len(names)), weights, node_seed)
+    place = {
+        names[feature]: (rank, tests[feature])
+        for rank, feature in enumerate(selection.by_evidence(tests))
+    }
+    for feature in report.features:
+        feature.tied = False
+        if feature.name in place:
+            feature.statistic, feature.df, feature.p_value, _ = place[feature.name][1]
+            feature.p_adjusted = selection.adjusted(feature.p_value, len(tests))
+    report.features.sort(key=lambda feature: place.get(feature.name, (len(names),))[0])
+    return report
 
 
 def _reach(tree: Tree, node: int, matrix: Floats, missing: int) -> Floats:
     """How much of each row arrives at a node."""
-    parents, path = trees.parents(tree), [node]
-    while path[-1]:
-        path.append(int(parents[path[-1]]))
     rows, shares = np.arange(len(matrix), dtype=np.uint32), np.ones(len(matrix))
-    for parent, child in zip(path[:0:-1], path[-2::-1], strict=True):
-        sides, wanted = np.empty(len(rows), np.uint8), child - int(tree.nodes[parent].left)
+    for parent, wanted in _path(tree, node):
+        sides = np.empty(len(rows), np.uint8)
         sides_at(tree, parent, missing, matrix, rows, sides)
         left_share = tree.splits[tree.nodes[parent].first_split].share
         part = 1 - left_share if wanted else left_share
@@ -83,9 +119,9 @@ def _report(
     if most < 1:
         raise InputError(f"max_candidates must be at least 1, not {most}.")
     grower, features = Grower(problem), problem.source.features
-    reports = []
+    rows, reports = np.flatnonzero(weights), []
     for index, feature in enumerate(features):
-        best = grower.best_of_feature(index, weights, shares)
+        best = grower.best_of_feature(index, rows, weights, shares)
         cuts = None if best is None else list_cuts(grower, index, best, most)
         found = [] if cuts is None else _candidates(grower, index, cuts)
         listed = [candidate for candidate in found if candidate is not None]
@@ -132,10 +168,15 @@ def _candidates(grower: Grower, feature: int, cuts: Cuts) -> list[Candidate | No
     lefts = (
         cuts.left if cuts.gaps is None else np.hstack([cuts.left + cuts.gaps[:, None], cuts.left])
     )
-    table, gains = new_table(width, lefts.shape[1] + 1), np.empty(lefts.shape[1])
+    table = new_table(width, lefts.shape[1] + 1)
     table.left[:, :-1], table.total[:] = lefts, cuts.whole
     bonus = grower.rules[0].balance * state.cost / grower.node.total[WEIGHT]
-    assess_cuts(grower.rules, table, len(gains), bonus, gains)
+    plain = criterion_rules(
+        grower.problem.params.criterion, grower.problem.params.q, grower.problem.target.task
+    )
+    assess_cuts(plain, table, lefts.shape[1], 0.0)
+    gains = table.gain[:-1].copy()
+    assess_cuts(grower.rules, table, lefts.shape[1], bonus)
     scores, picked = table.gain[:-1], np.arange(count)
     if learns:
         picked += count * (scores[count:] > scores[:count] + state.tolerance)

@@ -8,7 +8,7 @@ from ginitree.params import ForestParams
 from ginitree.target import Target
 
 # Trees use the streams from 0 up, and other draws these.
-FOLDS, PILOTS, SHUFFLES = (2**40 + purpose for purpose in range(3))
+FOLDS, OUTER_FOLDS, PILOTS, SHUFFLES, SEARCH, RESAMPLES = range(2**40, 2**40 + 6)
 
 
 def stream(seed: int, *path: int) -> int:
@@ -23,6 +23,16 @@ def shuffled(rows: np.ndarray, seed: int, count: int | None = None) -> Indexes:
     items = rows.astype(np.uint32)
     shuffle(np.uint64(seed), items, len(items) if count is None else count)
     return items[:count]
+
+
+def spread(total: int, most: int) -> np.ndarray:
+    """At most this many of the rows, ascending: one from each stretch, at no fixed place in it."""
+    if total <= most:
+        return np.arange(total)
+    edges = np.arange(most + 1) * total // most
+    return np.asarray(
+        edges[:-1] + (np.arange(most) * 0.618033988749 % 1 * np.diff(edges)).astype(np.int64)
+    )
 
 
 def stratified_order(target: Target, seed: int) -> Indexes:

@@ -8,6 +8,7 @@ from ginitree.columns import Label
 from ginitree.params import Criterion, Task
 
 Side = Literal["left", "right"]
+EvaluationMethod = Literal["out_of_bag", "cross_validation", "holdout", "new_data"]
 ImportanceMethod = Literal["corrected", "mdi", "permutation"]
 
 
@@ -87,6 +88,8 @@ class Node(Branch):
 
 
 class CandidateSide(Branch):
+    """The rows that a candidate sends one way."""
+
     mean: float | None
     """The mean target, for regression."""
 
@@ -108,6 +111,8 @@ class Candidate(Schema):
 
 
 class FeatureReport(Schema):
+    """One feature's ways to split the rows."""
+
     name: str
     best: Candidate | None
     """Null if the feature cannot split these rows within the limits."""
@@ -117,6 +122,13 @@ class FeatureReport(Schema):
     total_candidates: int
     thinned: bool
     """True if `candidates` is an even sample of them all, with the best one kept."""
+    statistic: float | None = None
+    """Of the test that `selection` names. Null, like the next three, if there is no test."""
+    df: int | None = None
+    """Degrees of freedom, where the test is a chi-square one."""
+    p_value: float | None = None
+    p_adjusted: float | None = None
+    """1 − (1 − p)^m, for the m features tested. Features are then listed by this."""
 
 
 class SplitReport(Branch):
@@ -130,6 +142,8 @@ class SplitReport(Branch):
 
 
 class ImpurityForms(Schema):
+    """The impurity of one set of class weights."""
+
     weight: float
     impurity: float = Field(examples=[0.5])
     unbiased_impurity: float | None
@@ -152,6 +166,8 @@ class ImpurityReport(ImpurityForms):
 
 
 class FeatureImportance(Schema):
+    """What one feature, or one group of them, is worth."""
+
     name: str
     importance: float
     """Not normalised: in units of impurity, or of the score that permuting lost."""
@@ -161,6 +177,8 @@ class FeatureImportance(Schema):
     """Over trees, folds or repeats. Null if there is only one."""
     mdi: float | None
     """The mean decrease in impurity on the training rows, for comparison."""
+    above_noise: bool | None = None
+    """Whether it beats shuffled copies of the features, if that check was run."""
 
 
 class Importance(Schema):
@@ -168,9 +186,13 @@ class Importance(Schema):
 
     method: ImportanceMethod
     features: list[FeatureImportance]
+    noise_level: float | None = None
+    """The corrected importance that the luckiest shuffled copy reaches on average."""
 
 
 class ClassMetrics(Schema):
+    """How well one class is found."""
+
     label: Label
     weight: float
     precision: float | None
@@ -180,6 +202,8 @@ class ClassMetrics(Schema):
 
 
 class CalibrationBin(Schema):
+    """Rows with similar probabilities: the mean one claimed, and the share that came true."""
+
     predicted: float
     observed: float
     weight: float
@@ -189,7 +213,7 @@ class Evaluation(Schema):
     """Quality on rows that the model did not fit. Rows count by their weight; a metric that
     does not apply to the task is null."""
 
-    method: Literal["out_of_bag", "cross_validation", "holdout", "new_data"]
+    method: EvaluationMethod
     rows: int
     coverage: float
     """The share of the rows that could be scored. In a small forest some are never out of bag."""
@@ -223,6 +247,8 @@ class Evaluation(Schema):
 
 
 class PruningStep(Schema):
+    """One subtree of the sequence. Risks are for each unit of weight."""
+
     alpha: float
     """The least `ccp_alpha` that gives this subtree."""
     leaves: int
@@ -240,6 +266,8 @@ class PruningTable(Schema):
 
 
 class FeatureSummary(Schema):
+    """An input of the model."""
+
     name: str
     type: Literal["numeric", "categorical"]
     categories: list[Label] | None
@@ -247,6 +275,8 @@ class FeatureSummary(Schema):
 
 
 class ModelSummary(Schema):
+    """What a model is, and how good."""
+
     kind: Literal["tree", "forest"]
     task: Task
     classes: list[Label] | None
@@ -269,3 +299,95 @@ class ModelSummary(Schema):
     """The mean total of `feature_costs` over those tests."""
     evaluation: Evaluation | None
     warnings: list[str]
+
+
+class PathStep(Schema):
+    """One test on the way to a leaf."""
+
+    node: int
+    feature: str
+    side: Literal["left", "right", "both"]
+    """`both` only with fractional routing. The path then follows the larger part."""
+    text: str = Field(examples=["petal_length = 1.4 ≤ 2.45"])
+
+
+class DecisionPath(Schema):
+    """The tests that a single tree made for one row."""
+
+    steps: list[PathStep]
+    leaf: int
+
+
+class PartialDependence(Schema):
+    """The mean output when every row is given each value of one feature in turn."""
+
+    feature: str
+    classes: list[Label] | None
+    values: list[Label]
+    """Quantiles of a numeric feature, or its commonest categories."""
+    outputs: list[list[float]]
+    """For each value, the mean probability of each class, or the mean prediction alone."""
+    rows: int
+
+
+class CrossValidation(Schema):
+    """Whole fits, with all that `auto` chooses, scored on rows that they never saw."""
+
+    scheme: Literal["stratified", "grouped", "time"]
+    evaluation: Evaluation
+    """Of all folds' predictions together."""
+    folds: list[Evaluation]
+
+
+class Trial(Schema):
+    """One setting, and its cross-validated score."""
+
+    params: dict[str, Any]
+    """The parameters that the search varied."""
+    score: float
+    standard_error: float | None
+
+
+class Tuning(Schema):
+    """The outcome of a search over parameters."""
+
+    metric: str
+    best: dict[str, Any]
+    trials: list[Trial]
+    """Best first. Their scores chose the winner, so they flatter it."""
+    nested: CrossValidation | None
+    """The whole search repeated inside each fold: the estimate to trust."""
+
+
+class SplitRecurrence(Schema):
+    """How often one feature was split on at one place near the root."""
+
+    position: str = Field(examples=["root", "left", "left/right"])
+    feature: str | None
+    """Null counts the trees that had no split there."""
+    share: float
+    """Of all trees in all resamples."""
+    threshold_quartiles: list[float] | None
+
+
+class RankRecurrence(Schema):
+    """One feature's rank by importance, over the resamples."""
+
+    name: str
+    mean_rank: float
+    """1 is the most important."""
+    best_rank: int
+    worst_rank: int
+    first_share: float
+    """The share of resamples that ranked it first."""
+    top_three_share: float
+
+
+class Stability(Schema):
+    """How often the top splits and the ranking of features recur under resampling."""
+
+    resamples: int
+    splits: list[SplitRecurrence]
+    features: list[RankRecurrence]
+    rank_correlation: float | None
+    """The mean Spearman correlation between the rankings of two resamples."""

@@ -72,7 +72,7 @@ def fit_tree(problem: Problem, threads: int, progress: Progress | None) -> Fitte
     validates = (chooses or params.self_evaluation or params.calibrates) and len(problem) > 1
     risk = problem.risk
     tree, folds = _grow_all(
-        problem, _held_out(problem) if validates else [], risk, threads, progress
+        problem, held_out_rows(problem) if validates else [], risk, threads, progress
     )
 
     path = Path(tree, risk) if folds or params.ccp_alpha is not None else None
@@ -92,8 +92,9 @@ def fit_tree(problem: Problem, threads: int, progress: Progress | None) -> Fitte
         corrected = in_order(lambda fold: fold.finish(alpha, strength, outputs), folds, threads)
         fitted.figures["corrected"] = mean_and_error(list(corrected))
         rows = np.sort(np.concatenate([fold.rows for fold in folds]))
-        method = "holdout" if prune == "holdout" else "cross_validation"
-        fitted.unseen = Unseen(method, rows, outputs[rows], chooses)
+        fitted.unseen = Unseen(
+            "holdout" if prune == "holdout" else "cross_validation", rows, outputs[rows], chooses
+        )
     if path and alpha is not None:
         step = path.step_at(alpha)
         fitted.trees, fitted.grown = [path.subtree(step)[0]], tree
@@ -102,7 +103,7 @@ def fit_tree(problem: Problem, threads: int, progress: Progress | None) -> Fitte
     return fitted
 
 
-def _held_out(problem: Problem) -> list[Indexes]:
+def held_out_rows(problem: Problem) -> list[Indexes]:
     params = problem.params
     order = sampling.stratified_order(
         problem.target, sampling.stream(params.random_state, sampling.FOLDS)

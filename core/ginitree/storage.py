@@ -35,7 +35,7 @@ def to_arrays(model: "Model") -> dict[str, np.ndarray]:
         "trees": model.n_trees,
     }
     members = model.trees + ([model.grown] if model.grown else [])
-    arrays = {
+    arrays: dict[str, np.ndarray] = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
         "sizes": np.array([[len(part) for part in tree] for tree in members], np.int64),
         "levels": _narrowed(np.concatenate([tree.levels for tree in members])),

@@ -1,7 +1,8 @@
 """The target and the row weights, and the rows that they leave to train on."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar, get_args
+from copy import copy
+from typing import Any, Self, TypeVar, get_args
 
 import numpy as np
 
@@ -55,6 +56,29 @@ class Target:
 
     def __len__(self) -> int:
         return len(self.kept)
+
+    def adopt(self, task: Task, classes: tuple[Label, ...]) -> None:
+        """Number the labels as a model does."""
+        given = Categorical(self.labels.astype(np.int32), self.classes or ())
+        codes = columns.recode(given, classes).codes
+        if (codes < 0).any():
+            at = int(np.argmax(codes < 0))
+            label, known = given.levels[given.codes[at]], map(label_text, classes)
+            raise InputError(
+                f"The target in row {self.kept[at] + 1} is {label!r}, which is not a class of the "
+                f"model. {suggestion(label_text(label), known)}"
+            )
+        self.task, self.classes, self.labels = task, classes, codes.astype(np.uint32)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Some of the rows. The classes stay, even those that these rows lack."""
+        part = copy(self)
+        part.kept, part.weights = self.kept[rows], self.weights[rows]
+        if self.classes is None:
+            part.numbers = self.numbers[rows]
+        else:
+            part.labels = self.labels[rows]
+        return part
 
     @property
     def truth(self) -> np.ndarray:

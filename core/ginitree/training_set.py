@@ -1,8 +1,9 @@
 """A table to train on, and the checks that a job on it can work."""
 
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,10 +52,22 @@ class TrainingSet:
             self.columns.append(column)
             self.features.append(Feature(name, categories, bool(columns.is_missing(column).any())))
         if whole and isinstance(table, np.ndarray) and table.dtype.kind in "iuf":
-            self.matrix = np.require(table, np.float64, "CW")
+            self.matrix = np.require(table, np.float64, ("C", "W"))
 
     def __len__(self) -> int:
         return len(self.target)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Some of the rows, under the same classes and category codes."""
+        part = self.with_columns(self.features, [columns.take(c, rows) for c in self.columns])
+        part.target = self.target.take(rows)
+        return part
+
+    def with_columns(self, features: list[Feature], values: list[Column]) -> Self:
+        other = copy(self)
+        other.features, other.columns = features, values
+        vars(other).pop("matrix", None)
+        return other
 
     @cached_property
     def matrix(self) -> np.ndarray:
@@ -101,6 +114,8 @@ def check_params(target: Target, params: Params, feature_names: Collection[str])
                 raise InputError(f'This {name} needs classes, and task "regression" has none.')
         if params.calibrates:
             raise InputError('calibration needs classes, and task "regression" has none.')
+    if params.selection == "max_gini" and not 0 < len(target.classes or ()) <= 2:
+        raise InputError('selection "max_gini" needs a target with two classes. Try "ctree".')
     target.class_factors(params)
     for name in params.feature_costs or ():
         if name not in feature_names:

@@ -17,7 +17,7 @@ def copy_records(records: Records) -> Records:
 
 def starts(counts: NDArray[Any]) -> NDArray[np.int64]:
     """Where each run begins when runs of these lengths are laid end to end."""
-    return np.cumsum(counts, dtype=np.int64) - counts
+    return np.asarray(np.cumsum(counts, dtype=np.int64) - counts)
 
 
 def parents(tree: Tree) -> Indexes:
@@ -112,7 +112,7 @@ def drop_unused(tree: Tree) -> Tree:
         firsts = starts(counts)
         picked = np.repeat(owners[f"first_{name}"] - firsts, counts) + np.arange(counts.sum())
         owners[f"first_{name}"] = firsts
-        return items[picked.astype(np.int64)]
+        return np.asarray(np.take(items, picked.astype(np.int64)))
 
     inner = tree.nodes["left"] > 0
     splits = keep(tree.splits, tree.nodes, "split", inner)

@@ -3,9 +3,13 @@
 import numpy as np
 
 from ginitree.arithmetic import impurity_report
+from ginitree.explain import shap_values
 from ginitree.fitting import fit
+from ginitree.grower import Grower
 from ginitree.kernels.jit import cache_folder
+from ginitree.kernels.null import chance_of_gain
 from ginitree.params import ForestParams, TreeParams
+from ginitree.problem import Problem
 from ginitree.training_set import TrainingSet
 
 _MARK = "complete"
@@ -26,5 +30,11 @@ def warm_up() -> None:
     forest = fit(data, ForestParams(n_estimators=2))
     forest.predict_encoded(data.matrix)
     forest.importance()
+    shap_values(forest, data.matrix)
+    # Called directly: the tests that use these kernels would bring in scipy, which is slow.
+    chance_of_gain(1.0, 1, np.ones(2, np.uint32), np.zeros(2))
+    Grower(Problem(data, TreeParams())).shuffled_gains(
+        np.arange(12, dtype=np.uint32), x + 1, [0], 0, 0
+    )
     impurity_report([[1, 2]])
     (cache_folder() / _MARK).touch()

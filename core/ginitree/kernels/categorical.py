@@ -25,6 +25,8 @@ from ginitree.kernels.layout import (
     Record,
     Scratch,
     Table,
+    i64,
+    u32,
 )
 from ginitree.kernels.random import uniform
 from ginitree.kernels.sorting import argsort
@@ -114,14 +116,14 @@ def _tally_levels(
     tally(rules, node, work.positions[:size], ranks if dense else work.bucket, count, sums)
     if not dense:
         return count
-    present = np.uint32(0)
+    present = u32(0)
     for level in range(count):
         work.level[present] = level
-        present = np.uint32(present + (sums[WEIGHT, level] > 0.0))
+        present = u32(present + (sums[WEIGHT, level] > 0.0))
     for k in range(first_statistic(rules), node.state[0].width):
         for j in range(present):
             sums[k, j] = sums[k, work.level[j]]
-    return np.int64(present)
+    return i64(present)
 
 
 @inlined
@@ -225,7 +227,7 @@ def _keep_levels(plan: int, cut: int, work: Scratch, count: int, learns: bool) -
             sides[j] = LEFT if j == cut % count or (cut >= count and j == count - 1) else RIGHT
     # The first level goes left, unless a level stands alone there.
     alone = plan == _SINGLES and not (learns and cut == count - 1)
-    flip = 0 if alone else np.int64(sides[0])
+    flip = 0 if alone else i64(sides[0])
     trial.missing = sides[count - 1] ^ flip if learns else UNDECIDED
     trial.cut, trial.n_levels = cut, count - learns
     for j in range(count):

@@ -59,13 +59,13 @@ def grow(
         if counts.opened == counts.nodes:
             if counts.frontier == 0 or counts.nodes == 2 * rules.max_leaves - 1:
                 return DONE
-            if counts.nodes + 2 > len(tree.nodes):
-                return NEEDS_NODES
             _add_children(tree, growth)
         span = growth.spans[counts.opened]
         size = span.end - span.start
         if budget <= 0:
             return PAUSED
+        if counts.nodes + 2 > len(tree.nodes):
+            return NEEDS_NODES
         if counts.splits + 1 + rules.max_surrogates >= len(tree.splits):
             return NEEDS_SPLITS
         if counts.levels + len(work.best_levels) * (2 + rules.max_surrogates) > len(tree.levels):

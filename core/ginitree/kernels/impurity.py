@@ -83,19 +83,20 @@ def cost_of(rules: Record, sums: Floats, width: int, table: Table) -> float:
 def measure_cuts(rules: Record, table: Table, width: int, count: int) -> None:
     """Fill `table.gain` for the first `count` cuts in `table.left`."""
     if rules.criterion <= VARIANCE:
-        _squared_gains(rules.criterion, table, width, count)
+        _squared_gains(rules, table, width, count)
     else:
         _gains_by_cost(rules, table.left, table.total, width, count, table)
 
 
 @inlined
-def _squared_gains(criterion: int, table: Table, width: int, count: int) -> None:
+def _squared_gains(rules: Record, table: Table, width: int, count: int) -> None:
     """Gini, ordinal and variance gains are all ‖D‖² W / (W_L W_R).
 
     D is what the left side holds beyond its fair part of the node: L − W_L p. Unlike a
     difference of costs, this loses no digits when the gain is small.
     """
     gain, weight, whole = table.gain, table.left[WEIGHT], table.total[WEIGHT]
+    criterion = rules.criterion
     floor = max(whole * whole * 1e-15, _TINY)
     if criterion == VARIANCE or (criterion == GINI and width == CLASSES + 2):
         # With two classes, one's excess is the other's shortfall.
@@ -110,12 +111,19 @@ def _squared_gains(criterion: int, table: Table, width: int, count: int) -> None
         gain[j] = running[j] = 0.0
     for k in range(CLASSES, width):
         part, fair = table.left[k], table.total[k] / whole
+        emphasis = _emphasis(rules, table, k)
         for j in range(count):
             excess = carried * running[j] + part[j] - weight[j] * fair
             running[j] = excess
-            gain[j] += excess * excess
+            gain[j] += emphasis * excess * excess
     for j in range(count):
         gain[j] *= whole / max(weight[j] * (whole - weight[j]), floor)
+
+
+@inlined
+def _emphasis(rules: Record, table: Table, k: int) -> float:
+    whole = table.total[WEIGHT]
+    return float(whole / max(table.total[k], whole * 1e-9)) if rules.chi_square else 1.0
 
 
 @inlined
@@ -148,12 +156,14 @@ def raise_ceilings(rules: Record, table: Table, width: int, count: int, bonus: f
     if rules.criterion <= VARIANCE:
         # Gain is convex, so taking the bucket's rows evenly gains no more than one of its ends.
         # An uneven share t strays from that line by at most √(t (1 − t) × weight × cost).
-        cost = table.left_cost
+        cost, stretch = table.left_cost, 1.0
+        for k in range(CLASSES, width if rules.chi_square else 0):
+            stretch = max(stretch, _emphasis(rules, table, k))
         costs(rules, table.buckets, width, count + 1, cost, table.spare)
         for j in range(count):
             size = weight[j + 1] - weight[j] + whole * 1e-15
             below, above = 4.0 * weight[j], 4.0 * max(whole - weight[j + 1], 0.0)
-            stray = cost[j + 1] * (size / (below + size) + size / (above + size))
+            stray = stretch * cost[j + 1] * (size / (below + size) + size / (above + size))
             bound[j] = (np.sqrt(max(gain[j], gain[j + 1])) + np.sqrt(stray)) ** 2
     else:
         # More rows never lower a side's cost, so at best the bucket's rows cost nothing.
@@ -212,11 +222,9 @@ def best_cut(score: Floats, first: int, end: int, bar: float, tolerance: float) 
 
 
 @entry
-def assess_cuts(rules: Records, table: Table, count: int, bonus: float, gains: Floats) -> None:
-    """For reports: each cut's gain in `gains` and its score in `table.gain`, as in growing."""
+def assess_cuts(rules: Records, table: Table, count: int, bonus: float) -> None:
+    """For reports: each cut's score in `table.gain`, as in growing."""
     measure_cuts(rules[0], table, len(table.total), count)
-    for j in range(count):
-        gains[j] = table.gain[j]
     score_cuts(rules[0], table, count, bonus)
 
 

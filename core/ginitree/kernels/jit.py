@@ -1,7 +1,10 @@
 """The one way that kernels are compiled, and where the machine code is kept."""
 
+import atexit
 import hashlib
 import os
+import shutil
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -9,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,12 +25,14 @@ ENTRIES: list[Any] = []
 
 @cache
 def cache_folder() -> Path:
-    """A writable folder named after all kernel sources.
+    """A writable folder named after all kernel sources, and all else that numba's files suit.
 
     numba notices a change only in a kernel's own file, not in those that it calls.
     """
-    digest = hashlib.sha256(numba.__version__.encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
+    here = Path(__file__).parent
+    processor = numba.config.CPU_NAME or get_host_cpu_name() + get_host_cpu_features().flatten()
+    digest = hashlib.sha256(f"{numba.__version__} {sys.version} {processor} {here}".encode())
+    for source in sorted(here.glob("*.py")):
         digest.update(source.read_bytes())
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     root = Path(os.environ.get("GINITREE_KERNEL_CACHE") or Path(user_cache, "ginitree"))
@@ -35,8 +41,16 @@ def cache_folder() -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
-        # Never a shared, guessable name: whoever can write the cache can run code here.
-        return Path(tempfile.mkdtemp(prefix="ginitree-"))
+        # numba will not even read a folder that it cannot write to. The copy never gets a
+        # guessable name, because whoever can write to it can run code here.
+        private = Path(tempfile.mkdtemp(prefix="ginitree-"))
+        atexit.register(shutil.rmtree, private, ignore_errors=True)
+        for cached in folder.rglob("*"):
+            if cached.is_file():
+                copy = private / cached.relative_to(folder)
+                copy.parent.mkdir(exist_ok=True)
+                shutil.copyfile(cached, copy)
+        return private
     return folder
 
 

@@ -1,6 +1,7 @@
 """The records and bundles of arrays that Python and the kernels share."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,10 @@ Indexes = NDArray[np.uint32]
 Bytes = NDArray[np.uint8]
 Records = NDArray[Any]
 Record = Any
+# Casts for kernels. numba widens mixed integers to 64 bits, and signed with unsigned to floats.
+u32 = cast(Callable[[Any], int], np.uint32)
+u64 = cast(Callable[[Any], int], np.uint64)
+i64 = cast(Callable[[Any], int], np.int64)
 
 GINI, ORDINAL, VARIANCE, ENTROPY, TSALLIS, ERROR = range(6)
 NUMERIC, SUBSET, ONE_VS_REST = range(3)
@@ -90,7 +95,9 @@ RULES = record(
     missing="i8",
     max_surrogates="i8",
     random_cuts="?",
+    chi_square="?",  # Divide each class's part of the Gini gain by its share, as ctree cuts do.
     count_rows="?",  # Tallies leave out ROWS unless a limit needs it.
+    in_order="?",  # Take the features as they are listed, with no drawing.
     n_features="i8",
     max_features="i8",
     max_depth="i8",

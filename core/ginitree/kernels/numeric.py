@@ -24,6 +24,8 @@ from ginitree.kernels.layout import (
     Record,
     Scratch,
     Table,
+    i64,
+    u32,
 )
 from ginitree.kernels.random import uniform
 from ginitree.kernels.tally import balance_bonus, first_statistic, gather, set_total, tally
@@ -52,11 +54,12 @@ def search_numeric(
     base = work.bases[0]
     for k in range(width):
         base[k] = 0.0
-    start, waiting, whole_node = 0, 0, True
+    start = waiting = looks = i64(0)
     while True:
+        whole_node = looks == 0
         if rules.random_cuts:
             cut = _random_cut(data, feature, low, high, uniform(node.state[0]))
-            count, shift = _two_buckets(ranks, gap, cut, high, work), -1
+            count, shift = _two_buckets(ranks, gap, cut, high, work), i64(-1)
         else:
             count, shift = _assign_buckets(ranks, gap, low, high, width, work)
         tally(rules, node, positions, work.bucket, count + 1, table.buckets)
@@ -67,7 +70,7 @@ def search_numeric(
         _try_cuts(rules, node, table, work, base, count, low, shift, learns, whole_node)
         if shift > 0:
             waiting = _open_buckets(rules, node, table, work, positions, count, start, waiting)
-        whole_node, low, high = False, 0, 0
+        looks, high = looks + 1, low
         while low == high:
             if waiting == 0:
                 return True
@@ -82,12 +85,18 @@ def search_numeric(
 @inlined
 def _extent(ranks: Indexes, gap: int) -> tuple[int, int, bool]:
     """The lowest and highest rank of a value, and whether there are gaps too."""
-    missing = np.uint32(gap)
-    low, high, top = missing, np.uint32(0), np.uint32(0)
+    missing = u32(gap)
+    low, high = missing, u32(0)
+    for i in range(len(ranks)):  # Apart, these loops vectorise.
+        low = min(low, ranks[i])
     for i in range(len(ranks)):
-        low, top = min(low, ranks[i]), max(top, ranks[i])
-        high = max(high, np.uint32(0) if ranks[i] == missing else ranks[i])
-    return (np.int64(low) if low < missing else gap + 1), np.int64(high), top == missing
+        high = max(high, ranks[i])
+    has_gaps = high == missing
+    if has_gaps:
+        high = u32(0)
+        for i in range(len(ranks)):
+            high = max(high, u32(ranks[i] * u32(ranks[i] != missing)))
+    return (i64(low) if low < missing else gap + 1), i64(high), has_gaps
 
 
 @inlined
@@ -99,27 +108,27 @@ def _assign_buckets(
     Bucket j holds 2^shift ranks from low + (j − 1) 2^shift. With a shift of -1 the buckets are
     uneven, and `work.level` has the top rank of each.
     """
-    size, bucket, missing = len(ranks), work.bucket, np.uint32(gap)
+    size, bucket, missing = len(ranks), work.bucket, u32(gap)
     if size <= FEW_ROWS and high - low >= size:
         # A row's bucket is the number of rows below it: quadratic, but with no branch to miss.
         count = 0
         for i in range(size):
-            rank, below = ranks[i], np.uint32(1)
+            rank, below = ranks[i], u32(1)
             for other in range(size):
-                below = np.uint32(below + (ranks[other] < rank))
+                below = u32(below + (ranks[other] < rank))
             bucket[i] = 0 if rank == missing else below
             work.level[bucket[i]] = rank
-            count = max(count, np.int64(bucket[i]))
+            count = max(count, i64(bucket[i]))
         return count, -1
     most = min(max(size // (2 * (width - CLASSES)), 16), MAX_BUCKETS)
     shift = 0
     if high - low >= min(size, MAX_BUCKETS):
         while (high - low) >> shift >= most:
             shift += 1
-    first, step = np.uint32(low), np.uint32(shift)
+    first, step = u32(low), u32(shift)
     for i in range(size):
-        place = np.uint32(np.uint32(np.uint32(ranks[i] - first) >> step) + 1)
-        bucket[i] = np.uint32(0) if ranks[i] == missing else place
+        place = u32(u32(u32(ranks[i] - first) >> step) + 1)
+        bucket[i] = u32(0) if ranks[i] == missing else place
     return ((high - low) >> shift) + 1, shift
 
 
@@ -179,7 +188,7 @@ def _try_cuts(
         j = best_cut(table.gain, 1, end, _bar(trial, tolerance), tolerance)
         if j < 0:
             continue
-        cut = np.int64(work.level[j]) if shift < 0 else low + (j << shift) - 1
+        cut = i64(work.level[j]) if shift < 0 else low + (j << shift) - 1
         if trial.cut < 0 or table.gain[j] > trial.score + tolerance or cut < trial.cut:
             lighter = min(table.left[WEIGHT, j], table.total[WEIGHT] - table.left[WEIGHT, j])
             trial.score, trial.gain = table.gain[j], table.gain[j] - bonus * lighter
@@ -189,7 +198,7 @@ def _try_cuts(
 @inlined
 def _bar(trial: Record, tolerance: float) -> float:
     """What a cut must pass to matter. Within the feature a tie matters: the lower cut wins."""
-    return float(trial.score if trial.cut < 0 else np.nextafter(trial.score - tolerance, -np.inf))
+    return float(trial.score if trial.cut < 0 else trial.score - tolerance)
 
 
 @inlined
@@ -214,11 +223,11 @@ def _open_buckets(
         live += ceiling[j] > bar
     if live == 0:
         return waiting
-    kept = np.uint32(0)
+    kept = u32(0)
     for i in range(len(positions)):
         j = bucket[i]
         work.spare[kept], bucket[kept] = positions[i], j
-        kept = np.uint32(kept + (ceiling[j] > bar))
+        kept = u32(kept + (ceiling[j] > bar))
     for i in range(kept):
         sizes[bucket[i]] += 1
     ends = work.order

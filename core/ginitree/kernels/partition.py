@@ -17,6 +17,8 @@ from ginitree.kernels.layout import (
     Record,
     Scratch,
     Tree,
+    i64,
+    u32,
 )
 from ginitree.kernels.tally import gather
 
@@ -43,10 +45,10 @@ def thresholds_between(below: Floats, above: Floats, out: Floats) -> None:
 def mark_sides(data: Data, work: Scratch, rows: Indexes, sides: Bytes) -> None:
     """The side that the best choice sends each row to. Leaves the ranks in `work.ranks`."""
     choice, ranks = work.choices[BEST], work.ranks
-    gap, missing = np.uint32(data.features[choice.feature].gap), np.uint8(choice.missing)
+    gap, missing = u32(data.features[choice.feature].gap), np.uint8(choice.missing)
     gather(data.ranks[choice.feature], rows, ranks)
     if data.features[choice.feature].kind == NUMERIC:
-        cut = np.uint32(choice.cut)
+        cut = u32(choice.cut)
         for i in range(len(rows)):
             sides[i] = missing if ranks[i] == gap else np.uint8(ranks[i] > cut)
         return
@@ -77,10 +79,10 @@ def record_split(
     counts.levels += choice.n_levels
     if about.kind != NUMERIC:
         return
-    gap, ranks = np.uint32(about.gap), work.ranks
-    cut, below, above = np.uint32(min(choice.cut, about.gap - 1)), np.uint32(0), gap
+    gap, ranks = u32(about.gap), work.ranks
+    cut, below, above = u32(min(choice.cut, about.gap - 1)), u32(0), gap
     for i in range(len(rows)):
-        below = max(below, ranks[i] if ranks[i] <= cut else np.uint32(0))
+        below = max(below, ranks[i] if ranks[i] <= cut else u32(0))
         above = min(above, ranks[i] if ranks[i] > cut else gap)
     if above == gap:
         split.threshold = np.inf  # Every value goes left: the split is on missingness.
@@ -118,15 +120,15 @@ def weigh_sides(
 @inlined
 def partition(rows: Indexes, sides: Bytes, spare: Indexes) -> int:
     """Move the rows that go left to the front, in order and without branches; count them."""
-    lefts = rights = np.uint32(0)
+    lefts = rights = u32(0)
     for i in range(len(rows)):
         row, right = rows[i], sides[i]
         rows[lefts] = spare[rights] = row
-        lefts, rights = np.uint32(lefts + 1 - right), np.uint32(rights + right)
+        lefts, rights = u32(lefts + 1 - right), u32(rights + right)
     tail = rows[lefts:]
     for i in range(len(tail)):
         tail[i] = spare[i]
-    return np.int64(lefts)
+    return i64(lefts)
 
 
 @inlined

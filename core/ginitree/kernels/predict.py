@@ -20,6 +20,9 @@ from ginitree.kernels.layout import (
     Record,
     Records,
     Tree,
+    i64,
+    u32,
+    u64,
 )
 
 # A step is 16 bytes. `test` holds the feature, above the kind of test and the side of a gap.
@@ -38,7 +41,7 @@ _GAP_RIGHT, _OTHERS_RIGHT, _MASK, _LIST = 1, 2, 4, 8
 _FLAG_BITS = 4
 MASK_LEVELS = 63
 LANES = 512
-_STEPS_A_TURN = 3
+_STEPS_A_TURN = 5
 
 
 class Packed(NamedTuple):
@@ -68,14 +71,14 @@ def pack(tree: Tree, n_levels: Indexes, root: int, first_level: int, steps: Reco
             continue
         split = tree.splits[node.first_split]
         step.test, step.left = (split.feature << _FLAG_BITS) | split.missing, root + node.left
-        others = np.int64(split.missing if split.others == UNDECIDED else split.others)
+        others = i64(split.missing if split.others == UNDECIDED else split.others)
         if split.n_levels == 0:
             step.threshold = split.threshold
         elif n_levels[split.feature] <= MASK_LEVELS:
             # One bit a level, set if it goes right. Gaps use the last.
             mask = -others ^ ((others ^ split.missing) << MASK_LEVELS)
             for j in range(split.first_level, split.first_level + split.n_levels):
-                mask ^= np.int64((tree.levels[j] & 1) ^ others) << (tree.levels[j] >> 1)
+                mask ^= i64((tree.levels[j] & 1) ^ others) << (tree.levels[j] >> 1)
             step.bits = mask
             step.test |= _MASK
         else:
@@ -88,52 +91,55 @@ def _side_of_level(levels: Indexes, value: float, gap: int, others: int) -> int:
     """Look a category up in a split's sorted list, which is never empty."""
     if value != value:
         return gap
-    code, low, size = np.int64(value), np.uint32(0), np.uint32(len(levels))
+    code, low, size = i64(value), u32(0), u32(len(levels))
     while size > 1:
-        half = np.uint32(size >> 1)
-        low = np.uint32(low + half) if levels[np.uint32(low + half)] >> 1 <= code else low
-        size = np.uint32(size - half)
-    return np.int64(levels[low] & 1) if levels[low] >> 1 == code else others
+        half = u32(size >> 1)
+        low = u32(low + half) if levels[u32(low + half)] >> 1 <= code else low
+        size = u32(size - half)
+    return i64(levels[low] & 1) if levels[low] >> 1 == code else others
 
 
 @inlined
-def _step(packed: Packed, at: np.uint32, cells: Floats, row: np.uint64, mixed: bool) -> np.uint32:
+def _step(packed: Packed, at: int, cells: Floats, row: int, mixed: bool) -> int:
     step = packed.steps[at]
     test = step.test
-    value = cells[row + np.uint64(test >> _FLAG_BITS)]
-    right = np.uint32(value > step.threshold) | (np.uint32(value != value) & test)
+    value = cells[row + u64(test >> _FLAG_BITS)]
+    right = u32(value > step.threshold) | (u32(value != value) & test)
     if mixed:
-        code = np.uint64(value if 0.0 <= value < MASK_LEVELS else MASK_LEVELS)
-        right = np.uint32(step.bits >> code) if test & _MASK else right
+        code = u64(value if 0.0 <= value < MASK_LEVELS else MASK_LEVELS)
+        right = u32(step.bits >> code) if test & _MASK else right
         if test & _LIST:
-            first, size = np.int64(step.bits) >> 32, np.int64(step.bits) & 0xFFFFFFFF
-            levels, flags = packed.levels[first : first + size], np.int64(test)
-            right = np.uint32(_side_of_level(levels, value, flags, flags // _OTHERS_RIGHT))
-    return np.uint32(step.left + (right & _GAP_RIGHT))
+            first, size = i64(step.bits) >> 32, i64(step.bits) & 0xFFFFFFFF
+            levels, flags = packed.levels[first : first + size], i64(test)
+            right = u32(_side_of_level(levels, value, flags, flags // _OTHERS_RIGHT))
+    return u32(step.left + (right & _GAP_RIGHT))
 
 
 @inlined
 def _run(packed: Packed, cells: Floats, lanes: Indexes, count: int, mixed: bool) -> None:
-    at, offset, moving = lanes[0], lanes[1], lanes[2]
-    for lane in range(count):
-        moving[lane] = lane
+    leaf, offset, at, before, lane = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
+    for i in range(count):
+        at[i], lane[i] = leaf[i], i
     while count > 0:
-        kept = np.uint32(0)
+        for _ in range(_STEPS_A_TURN):
+            for i in range(count):
+                before[i] = at[i]
+                at[i] = _step(packed, at[i], cells, u64(offset[i]), mixed)
+        # Retire the lanes that stood still. Kept apart, since a store to an address that is
+        # not yet known holds up the reads behind it.
+        kept = u32(0)
         for i in range(count):
-            lane = moving[i]
-            node = before = at[lane]
-            for _ in range(_STEPS_A_TURN):
-                node, before = _step(packed, node, cells, np.uint64(offset[lane]), mixed), node
-            at[lane], moving[kept] = node, lane
-            kept = np.uint32(kept + (node != before))
-        count = np.int64(kept)
+            node, moved, own, start = at[i], at[i] != before[i], lane[i], offset[i]
+            leaf[own], at[kept], lane[kept], offset[kept] = node, node, own, start
+            kept = u32(kept + moved)
+        count = i64(kept)
 
 
 @inlined
 def descend(packed: Packed, cells: Floats, lanes: Indexes, count: int) -> None:
     """Move each lane from its root to its leaf.
 
-    `lanes` is (3, LANES): the lane's node, where its row starts in `cells`, and spare room.
+    `lanes` is (5, LANES): the lane's node, where its row starts in `cells`, and spare room.
     """
     # Two calls with constants, so that the numeric case is compiled without the other's work.
     if packed.has_categories:
@@ -143,8 +149,8 @@ def descend(packed: Packed, cells: Floats, lanes: Indexes, count: int) -> None:
 
 
 @inlined
-def _add(outputs: Outputs, leaf: np.uint32, share: float, out: Floats) -> None:
-    for j in range(outputs.first[leaf], outputs.first[np.uint32(leaf + 1)]):
+def _add(outputs: Outputs, leaf: int, share: float, out: Floats) -> None:
+    for j in range(outputs.first[leaf], outputs.first[u32(leaf + 1)]):
         out[outputs.column[j]] += share * outputs.amount[j]
 
 
@@ -182,7 +188,7 @@ def find_leaves(
     """The leaf of one tree that each of the ascending `rows` reaches."""
     done, root = 0, packed.roots[tree]
     while done < len(rows):
-        first, size = np.int64(rows[done]), 0
+        first, size = i64(rows[done]), 0
         # A lane's offset has 32 bits.
         while size < min(LANES, len(rows) - done) and (rows[done + size] - first) * width < 2**31:
             lanes[0, size], lanes[1, size] = root, (rows[done + size] - first) * width
@@ -209,12 +215,12 @@ def side_of(tree: Tree, node: Record, row: Floats, missing: int) -> int:
         value = row[split.feature]
         if split.n_levels:
             levels = tree.levels[split.first_level : split.first_level + split.n_levels]
-            side = _side_of_level(levels, value, UNDECIDED, np.int64(split.others))
+            side = _side_of_level(levels, value, UNDECIDED, i64(split.others))
         else:
-            side = UNDECIDED if value != value else np.int64(value > split.threshold)
+            side = UNDECIDED if value != value else i64(value > split.threshold)
         if side != UNDECIDED:
-            return side ^ np.int64(split.reverse)
-    return UNDECIDED if missing == FRACTIONAL else np.int64(tree.splits[node.first_split].missing)
+            return side ^ i64(split.reverse)
+    return UNDECIDED if missing == FRACTIONAL else i64(tree.splits[node.first_split].missing)
 
 
 @entry

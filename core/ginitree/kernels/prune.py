@@ -1,9 +1,7 @@
 """The weakest-link path, shrinkage, and the loss of held-out rows at every node."""
 
-import numpy as np
-
 from ginitree.kernels.jit import entry, inlined
-from ginitree.kernels.layout import Floats, Indexes, Records
+from ginitree.kernels.layout import Floats, Indexes, Records, i64
 
 _NONE = 0  # The root is in no heap, so its index can mean an empty one.
 
@@ -43,14 +41,14 @@ def weakest_links(
 @inlined
 def _meld(links: Indexes, alpha: Floats, one: int, other: int) -> int:
     """Join two skew heaps that have their highest alpha on top."""
-    one, other = np.int64(one), np.int64(other)
+    one, other = i64(one), i64(other)
     if one == _NONE or other == _NONE:
         return other if one == _NONE else one
     if alpha[one] < alpha[other]:
         one, other = other, one
     top = one
     while other != _NONE:
-        rest = np.int64(links[1, one])
+        rest = i64(links[1, one])
         if rest == _NONE or alpha[rest] < alpha[other]:
             rest, other = other, rest
         links[1, one], links[0, one] = links[0, one], rest

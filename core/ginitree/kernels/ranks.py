@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ginitree.kernels.jit import entry
-from ginitree.kernels.layout import Floats, Indexes
+from ginitree.kernels.layout import Floats, Indexes, u32
 
 
 @entry
@@ -12,8 +12,8 @@ def rank_sorted(values: Floats, order: NDArray[np.int64], ranks: Indexes, distin
     """Dense ranks for the rows in `order`, which sorts them. Returns the number of ranks."""
     count, previous = 0, np.nan
     for i in range(len(order)):
-        row = np.uint32(order[i])
+        row = u32(order[i])
         count += values[row] != previous
         ranks[row] = count - 1
-        distinct[np.uint32(count - 1)] = previous = values[row]
+        distinct[u32(count - 1)] = previous = values[row]
     return count

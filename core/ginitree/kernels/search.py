@@ -14,6 +14,7 @@ from ginitree.kernels.layout import (
     Record,
     Scratch,
     Table,
+    i64,
 )
 from ginitree.kernels.numeric import search_numeric
 from ginitree.kernels.random import uniform
@@ -36,14 +37,14 @@ def search_node(
     """
     state, best, trial = node.state[0], work.choices[BEST], work.choices[TRIAL]
     best.feature, best.score, state.row_weight = -1, -np.inf, 0.0
-    draws = rules.max_features < len(features)
+    draws = rules.max_features < len(features) and not rules.in_order
     for drawn in range(len(features)):
         if drawn >= rules.max_features and best.feature >= 0:
             break
         if draws:
             other = drawn + int(uniform(state) * (len(features) - drawn))
             features[drawn], features[other] = features[other], features[drawn]
-        feature = np.int64(features[drawn])
+        feature = i64(features[drawn])
         known, price = work.constant[feature], data.features[feature].cost
         if known.start <= state.start and state.end <= known.end:
             continue

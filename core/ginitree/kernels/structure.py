@@ -1,9 +1,7 @@
-"""Passes over a finished tree. Children follow their parent, so a plain loop visits either first."""
-
-import numpy as np
+"""Passes over a finished tree. Children follow their parent, so plain loops do."""
 
 from ginitree.kernels.jit import entry
-from ginitree.kernels.layout import UNDECIDED, Floats, Indexes, Records, Tree
+from ginitree.kernels.layout import UNDECIDED, Floats, Indexes, Records, Tree, u32
 from ginitree.kernels.predict import Outputs
 
 
@@ -62,7 +60,7 @@ def write_outputs(tree: Tree, as_shares: bool, root: int, start: int, outputs: O
             outputs.column[start] = value.label
             outputs.amount[start] = value.amount / whole if as_shares else value.amount
             start += 1
-        outputs.first[root + index + 1] = np.uint32(start)
+        outputs.first[root + index + 1] = u32(start)
 
 
 @entry

@@ -1,7 +1,5 @@
 """Gathering a node's rows, and summing their statistics by bucket."""
 
-import numpy as np
-
 from ginitree.kernels.impurity import cost_of
 from ginitree.kernels.jit import entry, inlined
 from ginitree.kernels.layout import (
@@ -20,6 +18,7 @@ from ginitree.kernels.layout import (
     Record,
     Records,
     Table,
+    u32,
 )
 
 
@@ -51,7 +50,7 @@ def load_node(
         mixed = _load_classes(data, rules.criterion == ORDINAL, rows, node)
     state.cost = cost_of(rules, node.total, state.width, table) if mixed else 0.0
     rounding = 0.0 if rules.criterion == VARIANCE else 1e-15 * node.total[WEIGHT]
-    state.tolerance = 1e-12 * state.cost + rounding
+    state.tolerance = 1e-12 * state.cost + rounding + 1e-300
     return mixed
 
 
@@ -60,9 +59,16 @@ def _load_classes(data: Data, keep_absent: bool, rows: Indexes, node: Loaded) ->
     weight, slot, class_weight = node.weight, node.slot, node.class_weight
     for k in range(len(class_weight)):
         class_weight[k] = 0.0
-    for i in range(len(rows)):
-        slot[i] = data.labels[rows[i]]
-        class_weight[slot[i]] += weight[i]
+    gather(data.labels, rows, slot)
+    if len(class_weight) == 2:  # Sums in registers do not wait on each other's stores.
+        zeros = ones = 0.0
+        for i in range(len(rows)):
+            one = weight[i] * slot[i]
+            zeros, ones = zeros + (weight[i] - one), ones + one
+        class_weight[0], class_weight[1] = zeros, ones
+    else:
+        for i in range(len(rows)):
+            class_weight[slot[i]] += weight[i]
     width, present, whole = CLASSES, 0, 0.0
     for k in range(len(class_weight)):
         node.class_slot[k] = width
@@ -121,7 +127,7 @@ def tally(
     width, weight = node.state[0].width, node.weight
     for k in range(first_statistic(rules), width):
         for j in range(count):
-            sums[np.uint32(k), j] = 0.0
+            sums[u32(k), j] = 0.0
     if rules.criterion == VARIANCE:
         for i in range(len(positions)):
             mass, deviation, j = weight[positions[i]], node.deviation[positions[i]], bucket[i]

@@ -1,0 +1,113 @@
+"""Exact path-dependent TreeSHAP, in one pass over a tree for each row.
+
+For a leaf, let z be the share of the training weight that passes a feature's tests on the way
+there, and o whether the row passes them. The leaf's part in the Shapley value of feature i is
+
+    value × (o_i − z_i) × ∫₀¹ Π_{j ≠ i} (z_j + (o_j − z_j) t) dt.
+
+That integrand is a polynomial, so Gauss–Legendre points give it exactly. Going down, the pass
+keeps the product at each point; coming up, its sum over the leaves below.
+"""
+
+from typing import NamedTuple
+
+from ginitree.kernels.jit import entry, inlined
+from ginitree.kernels.layout import LEFT, UNDECIDED, Floats, Records, Tree, record
+from ginitree.kernels.predict import Outputs, side_of
+
+LEVEL = record(node="i8", next_side="i8", side="i8", feature="i8", old_z="f8", old_o="f8")
+
+
+class Walk(NamedTuple):
+    """The path from the root to the node being visited."""
+
+    points: Floats
+    point_weights: Floats
+    levels: Records  # By depth.
+    product: Floats  # (depth, points)
+    below: Floats  # (depth, outputs, points)
+    z: Floats  # By feature; all ones between rows.
+    o: Floats
+    credit: Floats  # By point.
+
+
+@entry
+def add_shap(
+    tree: Tree, outputs: Outputs, missing: int, matrix: Floats, walk: Walk, out: Floats
+) -> None:
+    """Add one tree's values to `out` (rows, features, outputs). It may lack the last outputs."""
+    for row in range(len(matrix)):
+        for q in range(len(walk.points)):
+            walk.product[0, q] = 1.0
+        depth = 0
+        _arrive(tree, outputs, missing, matrix[row], walk, depth, 0)
+        while True:
+            level = walk.levels[depth]
+            if level.next_side < 2:
+                child = _step_down(tree, walk, depth)
+                depth += 1
+                _arrive(tree, outputs, missing, matrix[row], walk, depth, child)
+            elif depth > 0:
+                depth -= 1
+                _step_up(walk, depth, out[row])
+            else:
+                break
+
+
+@inlined
+def _arrive(
+    tree: Tree, outputs: Outputs, missing: int, row: Floats, walk: Walk, depth: int, index: int
+) -> None:
+    level, node, below = walk.levels[depth], tree.nodes[index], walk.below[depth]
+    for k in range(below.shape[0]):
+        for q in range(below.shape[1]):
+            below[k, q] = 0.0
+    level.node, level.next_side = index, 0 if node.left else 2
+    if node.left:
+        level.side = side_of(tree, node, row, missing)
+        level.feature = tree.splits[node.first_split].feature
+    for j in range(outputs.first[index], outputs.first[index + 1]):
+        if outputs.column[j] < below.shape[0]:
+            for q in range(below.shape[1]):
+                below[outputs.column[j], q] = outputs.amount[j] * walk.product[depth, q]
+
+
+@inlined
+def _step_down(tree: Tree, walk: Walk, depth: int) -> int:
+    """Take the next child: its test joins any earlier ones of the same feature."""
+    level = walk.levels[depth]
+    node, side, feature = tree.nodes[level.node], level.next_side, level.feature
+    child: int = node.left + side
+    passes = 1.0 if level.side == side else 0.0
+    if level.side == UNDECIDED:
+        left_share = tree.splits[node.first_split].share
+        passes = left_share if side == LEFT else 1.0 - left_share
+    old_z, old_o = walk.z[feature], walk.o[feature]
+    z, o = max(old_z * tree.nodes[child].weight / node.weight, 1e-300), old_o * passes
+    level.next_side, level.old_z, level.old_o = side + 1, old_z, old_o
+    walk.z[feature], walk.o[feature] = z, o
+    before, after = walk.product[depth], walk.product[depth + 1]
+    for q in range(len(walk.points)):
+        t = walk.points[q]
+        after[q] = before[q] * ((z + (o - z) * t) / (old_z + (old_o - old_z) * t))
+    return child
+
+
+@inlined
+def _step_up(walk: Walk, depth: int, out: Floats) -> None:
+    """Credit the feature for the leaves below, less what its earlier tests will claim for them."""
+    level, credit = walk.levels[depth], walk.credit
+    feature, old_z, old_o = level.feature, level.old_z, level.old_o
+    z, o = walk.z[feature], walk.o[feature]
+    for q in range(len(walk.points)):
+        t = walk.points[q]
+        now, before = (o - z) / (z + (o - z) * t), (old_o - old_z) / (old_z + (old_o - old_z) * t)
+        credit[q] = walk.point_weights[q] * (now - before)
+    sums, parent = walk.below[depth + 1], walk.below[depth]
+    for k in range(sums.shape[0]):
+        total = 0.0
+        for q in range(sums.shape[1]):
+            total += credit[q] * sums[k, q]
+            parent[k, q] += sums[k, q]
+        out[feature, k] += total
+    walk.z[feature], walk.o[feature] = old_z, old_o

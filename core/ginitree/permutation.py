@@ -1,0 +1,192 @@
+"""Importance by shuffling: what a model loses without a feature, and what noise would score."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from ginitree import columns, sampling
+from ginitree.errors import InputError, suggestion
+from ginitree.fitted import Meter
+from ginitree.fitting import fit
+from ginitree.grower import Progress
+from ginitree.importance import mean_and_error, ranked
+from ginitree.kernels.layout import Floats
+from ginitree.metrics import squared_errors
+from ginitree.model import Examples, Model
+from ginitree.params import ForestParams
+from ginitree.predictor import decide
+from ginitree.schemas import Importance
+from ginitree.threads import in_order, thread_count
+from ginitree.training_set import TrainingSet
+from ginitree.validation import Plan, refit
+
+
+def permutation_importance(
+    model: Model,
+    data: Examples | TrainingSet,
+    *,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    repeats: int = 5,
+    loss: Literal["brier", "error"] = "brier",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Importance:
+    """The rise in loss when a feature's values are shuffled among the rows.
+
+    `data` is new rows from `model.examples`, or the set that the model was fitted on. Those are
+    then scored out of bag or, failing that, by models fitted again on folds. The features of a
+    group are shuffled together, so correlated ones cannot stand in for each other.
+    """
+    members = feature_groups([feature.name for feature in model.features], groups)
+    if not 1 <= repeats <= 100:
+        raise InputError(f"repeats must be from 1 to 100, not {repeats}.")
+    if loss == "error" and model.classes is None:
+        raise InputError('loss "error" needs classes; "brier" is the squared error of a number.')
+    outputs_of: Callable[[Floats], Floats] = model.outputs
+    if isinstance(data, TrainingSet):
+        outputs_of = _unseen_outputs(model, data, threads, Meter(progress, 1, end=0.2).task())
+    matrix, target, baseline = data.matrix, data.target, outputs_of(data.matrix)
+    scored = np.flatnonzero(~np.isnan(baseline[:, 0]))
+    truth, weights = target.truth[scored], target.weights[scored]
+
+    def mean_loss(outputs: Floats) -> float:
+        if loss == "brier":
+            return float(np.average(squared_errors(outputs[scored], truth), weights=weights))
+        costs, predicted = model.risk.costs, decide(outputs[scored], model.risk.costs)
+        return float(
+            np.average(
+                predicted != truth if costs is None else costs[truth, predicted], weights=weights
+            )
+        )
+
+    meter, before = Meter(progress, len(members) * repeats, 0.2, 1.0), mean_loss(baseline)
+    orders = [
+        sampling.shuffled(
+            np.arange(len(matrix)),
+            sampling.stream(model.params.random_state, sampling.SHUFFLES, turn),
+        )
+        for turn in range(repeats)
+    ]
+
+    def rises(features: list[int]) -> list[float]:
+        mixed, result = matrix.copy(), []
+        for order in orders:
+            mixed[:, features] = matrix[:, features][order]
+            result.append(mean_loss(outputs_of(mixed)) - before)
+            meter.task()(1.0)
+        return result
+
+    table = np.array(
+        list(in_order(rises, members.values(), thread_count(threads, matrix.size * model.n_trees)))
+    )
+    mdi = [float(model.mdi[0, features].sum()) for features in members.values()]
+    return ranked("permutation", list(members), mean_and_error(table.T), mdi)
+
+
+def feature_groups(
+    names: Sequence[str], groups: Mapping[str, Sequence[str]] | None
+) -> dict[str, list[int]]:
+    """The features in each group, and a group of its own for each of the rest."""
+    place, members = {name: index for index, name in enumerate(names)}, {}
+    for group, wanted in (groups or {}).items():
+        for name in wanted:
+            if name not in place:
+                raise InputError(
+                    f"The group {group!r} names {name!r}, which is not a feature. {suggestion(name, names)}"
+                )
+        if not wanted or (group in place and group not in wanted):
+            raise InputError(
+                f"The group {group!r} needs features, and a name that no other feature has."
+            )
+        members[group] = [place[name] for name in wanted]
+    grouped = {index for features in members.values() for index in features}
+    return members | {name: [index] for name, index in place.items() if index not in grouped}
+
+
+def _unseen_outputs(
+    model: Model, data: TrainingSet, threads: int | None, progress: Progress
+) -> Callable[[Floats], Floats]:
+    """Predicts each training row with trees that did not fit it. NaN where there are none."""
+    model.check_fitted_on(data)
+    shape, params = (len(data), model.risk.n_classes or 1), model.params
+    if (
+        isinstance(params, ForestParams)
+        and model.evaluation
+        and model.evaluation.method == "out_of_bag"
+    ):
+        bags = sampling.Bags(data.target, params)
+        left_out = [np.packbits(bags.draw(tree) == 0) for tree in range(model.n_trees)]
+        votes = sum(np.unpackbits(bits, count=len(data)).astype(np.int32) for bits in left_out)
+
+        def out_of_bag(matrix: Floats) -> Floats:
+            sums = np.zeros(shape)
+            for tree, bits in enumerate(left_out):
+                rows = np.flatnonzero(np.unpackbits(bits).view(bool)).astype(np.uint32)
+                for visits in model.predictor.visits(matrix, rows, tree):
+                    model.predictor.add(visits, sums, tree)
+            sums /= np.where(votes, votes, np.nan)[:, None]
+            return model.calibration(sums) if model.calibration else sums
+
+        return out_of_bag
+    splits = Plan.of(
+        data.target, min(params.cv_folds, max(len(data), 2)), params.random_state
+    ).splits(data.target)
+    meter = Meter(progress, len(splits), end=1.0)
+    folds = [(refit(data, fitted, params, threads, meter.task()), rows) for fitted, rows in splits]
+
+    def by_folds(matrix: Floats) -> Floats:
+        outputs = np.empty(shape)
+        for fold, rows in folds:
+            outputs[rows] = fold.outputs(matrix[rows])
+        return outputs
+
+    return by_folds
+
+
+def noise_check(
+    model: Model,
+    data: TrainingSet,
+    *,
+    rounds: int = 5,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Importance:
+    """Corrected importance beside shuffled copies of all features, which are noise by making.
+
+    The model is fitted again with the copies, `rounds` times. A feature is above noise if it
+    beats the luckiest copy, on average and in most rounds. The real features' luck is the same
+    in each round, so of several useless ones the luckiest may still pass.
+    """
+    model.check_fitted_on(data)
+    if not 1 <= rounds <= 100:
+        raise InputError(f"rounds must be from 1 to 100, not {rounds}.")
+    names, meter = [feature.name for feature in data.features], Meter(progress, rounds, end=1.0)
+    copies = [replace(feature, name=f"{feature.name}\0") for feature in data.features]
+    prices = model.params.feature_costs
+    changes = {
+        "self_evaluation": True,
+        "feature_costs": prices and prices | {f"{n}\0": c for n, c in prices.items()},
+    }
+    samples = []
+    for turn in range(rounds):
+        seed = sampling.stream(model.params.random_state, sampling.SHUFFLES, turn)
+        order = sampling.shuffled(np.arange(len(data)), seed)
+        # Copies go first, so that they win ties, and a feature has to be really better.
+        both = data.with_columns(
+            copies + data.features, [columns.take(c, order) for c in data.columns] + data.columns
+        )
+        params = model.params.model_copy(update=changes | {"random_state": seed >> 11})
+        figures = fit(both, params, threads=threads, progress=meter.task()).figures
+        if "corrected" not in figures:
+            raise InputError("The check needs held-out rows: set bootstrap or max_samples.")
+        samples.append(figures["corrected"][0])
+    noise, real = np.split(np.array(samples), 2, axis=1)
+    luckiest = np.maximum(noise.max(axis=1), 0.0)
+    above = ((real > luckiest[:, None]).mean(axis=0) > 0.5) & (real.mean(axis=0) > luckiest.mean())
+    result = ranked("corrected", names, mean_and_error(real), model.mdi[0].tolist())
+    result.noise_level = float(luckiest.mean())
+    for entry in result.features:
+        entry.above_noise = bool(above[names.index(entry.name)])
+    return result

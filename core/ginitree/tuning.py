@@ -1,0 +1,188 @@
+"""Grid and random search, with a nested estimate of the result."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, ValidationError, model_validator
+
+from ginitree import sampling
+from ginitree.errors import InputError
+from ginitree.fitted import Meter
+from ginitree.fitting import fit
+from ginitree.grower import Progress
+from ginitree.importance import mean_and_error
+from ginitree.model import Model
+from ginitree.params import Params, StrictModel, TreeParams
+from ginitree.schemas import Evaluation, Trial, Tuning
+from ginitree.target import Target
+from ginitree.training_set import TrainingSet, check_params
+from ginitree.validation import Plan, refit, run_folds
+
+MAX_TRIALS = 500
+_MAXIMISED = ("accuracy", "balanced_accuracy", "roc_auc", "quadratic_kappa", "r2")
+_OF_NUMBERS = ("rmse", "mae", "r2")
+_OF_ORDERS = ("mean_rank_error", "quadratic_kappa")
+Metric = Literal[
+    "brier", "log_loss", "accuracy", "balanced_accuracy", "roc_auc", "mean_cost",
+    "mean_rank_error", "quadratic_kappa", "rmse", "mae", "r2",
+]  # fmt: skip
+
+
+class Range(StrictModel):
+    """Values for a random search. They are whole if both ends are."""
+
+    low: int | float
+    high: int | float
+    log: bool = Field(False, description="Draw evenly on a logarithmic scale.")
+
+    @model_validator(mode="after")
+    def _check_ends(self) -> Self:
+        if not -1e15 < self.low < self.high < 1e15 or (self.log and self.low <= 0):
+            raise ValueError("Give low below high, within ±1e15, and above 0 on a log scale.")
+        return self
+
+    def at(self, fraction: float) -> int | float:
+        whole = isinstance(self.low, int) and isinstance(self.high, int)
+        low, high = self.low, self.high + whole
+        value = low * (high / low) ** fraction if self.log else low + (high - low) * fraction
+        return min(math.floor(value), int(self.high)) if whole else float(value)
+
+
+class Search(StrictModel):
+    """What to try, and how to judge it."""
+
+    space: dict[str, Annotated[list[Any], Field(min_length=1)] | Range] = Field(
+        min_length=1,
+        description="For each parameter, a list of values or a range.",
+        examples=[{"max_depth": [3, 5, None], "min_samples_leaf": [1, 10]}],
+    )
+    trials: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_TRIALS,
+        description="Draw this many settings at random. Null tries the whole grid of lists.",
+    )
+    metric: Metric | None = Field(
+        None, description="By default `brier`; `mean_cost` with costs; `rmse` for regression."
+    )
+    nested: bool = Field(True, description="Repeat the search in each fold for a fair estimate.")
+
+    def settings(
+        self, base: Params, target: Target, features: Sequence[str]
+    ) -> list[tuple[dict[str, Any], Params]]:
+        """Every setting to try, checked, with the whole parameters that it makes."""
+        result = []
+        for changes in self._changes(base.random_state):
+            try:
+                params = type(base)(**base.model_dump(exclude_unset=True) | changes)
+            except ValidationError as error:
+                reason = error.errors()[0]["msg"].removeprefix("Value error, ")
+                raise InputError(
+                    f"The search would try {changes}, which cannot work: {reason}"
+                ) from None
+            check_params(target, params, features)
+            self.metric_for(params, target)
+            result.append((changes, params))
+        return result
+
+    def _changes(self, seed: int) -> list[dict[str, Any]]:
+        names = sorted(self.space)
+        choices = [self.space[name] for name in names]
+        if self.trials is None:
+            lists = [choice for choice in choices if isinstance(choice, list)]
+            if len(lists) < len(choices) or math.prod(map(len, lists)) > MAX_TRIALS:
+                raise InputError(
+                    f"A grid takes only lists, and {MAX_TRIALS} settings. Set trials to draw at random."
+                )
+            return [dict(zip(names, values, strict=True)) for values in itertools.product(*lists)]
+        drawn: list[dict[str, Any]] = []
+        # Repeats are drawn again, unless the space is nearly used up.
+        for turn in range(20 * self.trials):
+            changes = {}
+            for index, (name, choice) in enumerate(zip(names, choices, strict=True)):
+                fraction = (sampling.stream(seed, sampling.SEARCH, turn, index) >> 11) / 2**53
+                changes[name] = (
+                    choice[int(fraction * len(choice))]
+                    if isinstance(choice, list)
+                    else choice.at(fraction)
+                )
+            if changes not in drawn and len(drawn) < self.trials:
+                drawn.append(changes)
+        return drawn
+
+    def metric_for(self, params: Params, target: Target) -> Metric:
+        regression = target.classes is None
+        metric = self.metric or ("rmse" if regression else "mean_cost" if params.costs else "brier")
+        if (metric in _OF_NUMBERS) != regression or (
+            metric in _OF_ORDERS and target.task != "ordinal"
+        ):
+            raise InputError(f'metric "{metric}" does not apply to task "{target.task}".')
+        if "costs" in self.space:
+            raise InputError("costs say what a good model is, so they cannot be searched.")
+        if metric == "mean_cost" and not params.costs:
+            raise InputError('metric "mean_cost" needs costs.')
+        return metric
+
+
+def tune(
+    data: TrainingSet,
+    search: Search | Mapping[str, Any],
+    params: Params | None = None,
+    *,
+    folds: int = 5,
+    groups: Any = None,
+    time: Any = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> tuple[Model, Tuning]:
+    """The model with the best setting, fitted on all rows. `params` holds what is not searched."""
+    base, wanted = params or TreeParams(), Search.model_validate(search)
+    settings = wanted.settings(base, data.target, [feature.name for feature in data.features])
+    metric = wanted.metric_for(base, data.target)
+    plan = Plan.of(data.target, folds, base.random_state, groups, time)
+    sign = -1 if metric in _MAXIMISED else 1
+
+    def ranking(rows: np.ndarray, step: Progress) -> list[tuple[Trial, Params]]:
+        part, inner, meter = data.take(rows), plan.within(rows), Meter(step, len(settings), end=1.0)
+        if inner.keys is not None:  # Fewer rows may hold fewer groups or times.
+            inner = inner._replace(folds=max(min(folds, len(np.unique(inner.keys)) - 1), 2))
+        trials = []
+        for changes, setting in settings:
+
+            def fit_rows(fitted: np.ndarray, step: Progress, setting: Params = setting) -> Model:
+                return refit(part, fitted, setting, threads, step)
+
+            result = run_folds(part, setting, inner, fit_rows, meter.task())
+            trials.append((_trial(changes, metric, result.evaluation, result.folds), setting))
+        return sorted(trials, key=lambda pair: sign * pair[0].score)
+
+    def search_and_fit(rows: np.ndarray, step: Progress) -> Model:
+        return refit(data, rows, ranking(rows, step)[0][1], threads, lambda _: step(0.0))
+
+    own = 1 / (1 + folds) if wanted.nested else 1.0
+    trials = ranking(np.arange(len(data)), Meter(progress, 1, end=0.95 * own).task())
+    nested = None
+    if wanted.nested:
+        nested = run_folds(
+            data, base, plan, search_and_fit, Meter(progress, 1, 0.95 * own, 0.95).task()
+        )
+    model = fit(data, trials[0][1], threads=threads, progress=Meter(progress, 1, 0.95, 1.0).task())
+    own_estimate = model.evaluation and model.evaluation.model_copy(update={"chose_settings": True})
+    model = replace(model, evaluation=nested.evaluation if nested else own_estimate)
+    return model, Tuning(
+        metric=metric, best=trials[0][0].params, trials=[t for t, _ in trials], nested=nested
+    )
+
+
+def _trial(
+    changes: dict[str, Any], metric: str, pooled: Evaluation, folds: list[Evaluation]
+) -> Trial:
+    if (score := getattr(pooled, metric)) is None:
+        raise InputError(f'metric "{metric}" is undefined, because the target never varies.')
+    scores = [[value] for fold in folds if (value := getattr(fold, metric)) is not None]
+    error = mean_and_error(np.array(scores))[1, 0] if len(scores) > 1 else None
+    return Trial(params=changes, score=score, standard_error=error)

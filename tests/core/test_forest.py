@@ -1,0 +1,84 @@
+"""Forests: their samples, their out-of-bag estimates and their calibration."""
+
+import numpy as np
+import pytest
+
+from ginitree import ForestParams, TrainingSet, fit
+from ginitree.sampling import Bags
+from tests.core import naive
+from tests.core.support import forest, load, random_table, shape, tree
+from tests.data import oracle
+
+X, Y = {"x": np.arange(100.0)}, np.arange(100) >= 90
+
+
+def roots(**params):
+    model = forest(X, Y, n_estimators=30, **params)
+    return [model.nodes(index, limit=1)[0] for index in range(30)]
+
+
+def test_each_way_of_sampling_draws_what_it_says():
+    assert {root.weight for root in roots()} == {100}
+    assert np.mean([root.rows for root in roots()]) == pytest.approx(63.4, abs=2)
+    assert {(root.rows, root.weight) for root in roots(bootstrap=False, max_samples=0.4)} == {
+        (40, 40)
+    }
+    assert {root.weight for root in roots(max_samples=25)} == {25}
+    assert {tuple(root.class_weights) for root in roots(sampling="stratified")} == {(90, 10)}
+    assert {tuple(root.class_weights) for root in roots(sampling="balanced")} == {(10, 10)}
+
+
+def test_a_forest_with_nothing_random_is_the_tree():
+    columns, y, w = random_table(np.random.default_rng(0), 200, 3)
+    model = forest(columns, y, w, n_estimators=2, bootstrap=False, max_features=None)
+    assert shape(model, 1) == shape(tree(columns, y, w))
+    assert model.evaluation is None
+    assert "none was left" in model.warnings[0]
+
+
+def test_a_tree_depends_on_the_seed_and_its_index_alone():
+    columns, y, _ = random_table(np.random.default_rng(0), 200, 3)
+    few, more = (forest(columns, y, n_estimators=count) for count in (3, 5))
+    assert shape(few, 2) == shape(more, 2) != shape(more, 3)
+    assert shape(few, 2) != shape(forest(columns, y, n_estimators=3, random_state=1), 2)
+
+
+def test_features_are_drawn_evenly_and_constant_ones_do_not_stop_a_node():
+    rng = np.random.default_rng(0)
+    columns = {name: rng.normal(size=50) for name in "abcd"} | {"e": np.zeros(50)}
+    model = forest(columns, np.arange(50) % 2, max_features=1, max_depth=1, n_estimators=800)
+    chosen = [model.nodes(index)[0].split.feature for index in range(800)]
+    assert [chosen.count(name) for name in "abcd"] == pytest.approx([200] * 4, abs=45)
+
+
+def test_out_of_bag_error_uses_only_the_trees_that_left_a_row_out():
+    columns, y, w = random_table(np.random.default_rng(5), 150, 3)
+    model, votes = forest(columns, y, w, n_estimators=4), np.zeros((150, 3))
+    bags = Bags(TrainingSet(columns, y, weight=w).target, model.params)
+    for index in range(4):
+        nodes, out = model.nodes(index), bags.draw(index) == 0
+        for node, rows in naive.rows_by_node(nodes, columns).items():
+            assert nodes[node].rows == (~out[rows]).sum()
+            votes[rows[out[rows]]] += 0 if nodes[node].split else nodes[node].probabilities
+    seen = votes.any(axis=1)
+    assert model.evaluation.coverage == seen.mean() < 1
+    right = votes[seen].argmax(axis=1) == y[seen]
+    assert model.evaluation.accuracy == pytest.approx(np.average(right, weights=w[seen]))
+
+
+@pytest.mark.parametrize("name", ["pima", "german_credit", "car", "wine_quality", "letter"])
+def test_out_of_bag_error_is_about_rangers(name):
+    theirs = next(r for r in oracle("ranger_oob")["results"] if r["dataset"] == name)["oob_error"]
+    assert forest(*load(name), n_estimators=200).evaluation.error < theirs * 1.05 + 0.01
+
+
+@pytest.mark.parametrize("method", ["power", "sigmoid", "isotonic"])
+def test_calibration_improves_the_brier_score_on_new_rows(method):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(6000, 12))
+    y = np.digitize(matrix[:, :3].sum(axis=1), [-0.7, 0.7])
+    data, scores = TrainingSet(matrix[:2000], y[:2000]), []
+    for calibration in ("none", method):
+        model = fit(data, ForestParams(max_features=1, n_estimators=60, calibration=calibration))
+        scores.append(model.evaluate(model.examples(matrix[2000:], y[2000:])).brier)
+    assert scores[1] < 0.85 * scores[0]
