@@ -14,6 +14,7 @@ from .profiles import ColumnProfile, LevelCount, check_columns, preview, profile
 from .reader import read_table
 from .rules import ColumnRule
 from .storage import load_chunks, load_table, save_table
+from .strict_json import parse_json
 from .table import Table, find_name
 from .writers import MEDIA_TYPES, ResultFormat, write_table
 
@@ -36,6 +37,7 @@ __all__ = [
     "load_chunks",
     "load_table",
     "match_labels",
+    "parse_json",
     "preview",
     "profile",
     "read_labels",

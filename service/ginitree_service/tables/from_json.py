@@ -1,8 +1,6 @@
 """JSON and JSON Lines, and columns that are already in memory."""
 
-import json
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -12,16 +10,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic_core import from_json
 
 from .cells import ABSENT
 from .columns import RawColumn
-from .errors import TableError, TooLargeError, plural, show, show_some
+from .errors import TableError, plural, show, show_some
 from .options import DEFAULT_LIMITS, NO_OPTIONS, Limits, ReadOptions
+from .strict_json import parse_json
 from .table import Table, name_columns, name_key
 
 _SHAPES = 'Send {"rows": [{"name": value}]} or {"columns": {"name": [values]}}.'
-_KEY_END = re.compile(rb'"\s*:')
 _SECOND_OBJECT = re.compile(rb"\}[ \t]*[\r\n]\s*\{")
 _SHORT_HEADER = 4096
 
@@ -32,66 +29,15 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits, lines: bool) ->
     """`lines` says that the sender called it JSON Lines; several lines of objects show it too."""
     if not lines:
         try:
-            # Unlike orjson, this parser takes a bare NaN and keeps long whole numbers exact.
-            document = from_json(data)
-        except ValueError as error:
+            document = parse_json(data, limits)
+        except TableError as error:
             if "trailing characters" not in str(error) or not _SECOND_OBJECT.search(data):
-                raise _unparsed(error, "The body", limits) from None
+                raise
             lines = True
     if lines:
-        document = [
-            _read_line(n, line, limits)
-            for n, line in enumerate(data.splitlines(), 1)
-            if line.strip()
-        ]
-
-    table = table_from_json(document, options=options, limits=limits)
-    body: Any = (
-        document.get("rows", document.get("columns")) if type(document) is dict else document
-    )
-    keys = len(document) if type(document) is dict else 0
-    keys += len(body) if type(body) is dict else sum(map(len, body))
-    # Each key has a colon, so spare colons are the only sign of a repeated key or an inner object.
-    spare_colons = data.count(b":") > keys and (data.count(b'":') != keys or b" :" in data)
-    if spare_colons and len(_KEY_END.findall(data)) > keys:
-        for text in filter(bytes.strip, data.splitlines()) if lines else [data]:
-            json.loads(text, object_pairs_hook=_refuse_repeats)
-        _check_depth(document, limits)
-    elif data.count(b"[") > (len(body) if type(body) is dict else not lines):
-        _check_depth(document, limits)
-    return table
-
-
-def _read_line(number: int, line: bytes, limits: Limits) -> Any:
-    try:
-        return from_json(line)
-    except ValueError as error:
-        raise _unparsed(error, f"Line {number}", limits) from None
-
-
-def _unparsed(error: ValueError, where: str, limits: Limits) -> TableError:
-    if "recursion limit" in str(error):
-        return _too_deep(limits)
-    return TableError(f"{where} is not valid JSON: {error}. If it is not JSON, set format.")
-
-
-def _too_deep(limits: Limits) -> TableError:
-    return TooLargeError(f"The JSON is nested more than {limits.max_json_depth} deep. {_SHAPES}")
-
-
-def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
-    for key, count in Counter(key for key, _ in pairs).items():
-        if count > 1:
-            raise TableError(f"An object has the duplicate key {show(key)}. Rename or remove one.")
-
-
-def _check_depth(document: Any, limits: Limits) -> None:
-    level = [document]
-    for _ in range(limits.max_json_depth):
-        inner = chain.from_iterable(v.values() if type(v) is dict else v for v in level)
-        if not (level := [value for value in inner if type(value) in (list, dict)]):
-            return
-    raise _too_deep(limits)
+        numbered = enumerate(data.splitlines(), 1)
+        document = [parse_json(line, limits, f"Line {n}") for n, line in numbered if line.strip()]
+    return table_from_json(document, options=options, limits=limits)
 
 
 def table_from_json(

@@ -1,0 +1,66 @@
+"""JSON parsing that loses nothing: a repeated key is refused, not overwritten."""
+
+import codecs
+import json
+from collections import Counter
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json
+
+from .errors import TableError, TooLargeError, show
+from .options import DEFAULT_LIMITS, Limits
+
+# From this size numpy counts bytes faster than `bytes.count`, its fixed cost included.
+_LONG = 8192
+
+
+def parse_json(data: bytes, limits: Limits = DEFAULT_LIMITS, where: str = "The body") -> Any:
+    """The document in UTF-8 `data`. Bad syntax, repeated keys and deep nesting are refused."""
+    data = data.removeprefix(codecs.BOM_UTF8)
+    try:
+        # Unlike orjson, this parser takes a bare NaN and keeps long whole numbers exact.
+        document = from_json(data)
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise _too_deep(limits) from None
+        raise TableError(f"{where} is not valid JSON: {error}.") from None
+    if _may_have_lost_keys(data, document, limits):
+        json.loads(data, object_pairs_hook=_refuse_repeats)
+    return document
+
+
+def _may_have_lost_keys(data: bytes, document: Any, limits: Limits) -> bool:
+    """Compares the keys in the text with those kept, and checks the depth on the way."""
+    brackets, keys = _count(data, b"[") + _count(data, b"{"), 0
+    level = [document] if type(document) in (list, dict) else []
+    for _ in range(limits.max_json_depth):
+        keys += sum([len(value) for value in level if type(value) is dict])
+        brackets -= len(level)
+        # With every bracket accounted for, the cells need not be looked at.
+        inner = chain.from_iterable(v.values() if type(v) is dict else v for v in level)
+        if not brackets or not (level := [v for v in inner if type(v) in (list, dict)]):
+            break
+    else:
+        raise _too_deep(limits)
+    # Each key has a colon, after a quote or white space. Those in times of day have neither.
+    if _count(data, b":") == keys:
+        return False
+    return sum(data.count(end) for end in (b'":', b" :", b"\t:", b"\n:", b"\r:")) > keys
+
+
+def _count(data: bytes, byte: bytes) -> int:
+    if len(data) < _LONG:
+        return data.count(byte)
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte[0]))
+
+
+def _too_deep(limits: Limits) -> TableError:
+    return TooLargeError(f"The JSON is nested more than {limits.max_json_depth} deep. Flatten it.")
+
+
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
+    if len(dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise TableError(f"A JSON object has the duplicate key {show(key)}. Keep one.")
