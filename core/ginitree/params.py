@@ -258,7 +258,8 @@ class Params(StrictModel):
             ),
             (
                 self.selection != "gain" and self.missing == "fractional",
-                f'selection "{self.selection}" tests whole rows, so missing cannot be "fractional".',
+                f'selection "{self.selection}" tests whole rows, so missing cannot be '
+                '"fractional".',
             ),
             (
                 self.changed("permutations") and self.selection != "permutation",

@@ -94,7 +94,8 @@ def feature_groups(
         for name in wanted:
             if name not in place:
                 raise InputError(
-                    f"The group {group!r} names {name!r}, which is not a feature. {suggestion(name, names)}"
+                    f"The group {group!r} names {name!r}, which is not a feature. "
+                    + suggestion(name, names)
                 )
         if not wanted or (group in place and group not in wanted):
             raise InputError(

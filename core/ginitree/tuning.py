@@ -96,7 +96,8 @@ class Search(StrictModel):
             lists = [choice for choice in choices if isinstance(choice, list)]
             if len(lists) < len(choices) or math.prod(map(len, lists)) > MAX_TRIALS:
                 raise InputError(
-                    f"A grid takes only lists, and {MAX_TRIALS} settings. Set trials to draw at random."
+                    f"A grid takes only lists, and {MAX_TRIALS} settings. "
+                    "Set trials to draw at random."
                 )
             return [dict(zip(names, values, strict=True)) for values in itertools.product(*lists)]
         drawn: list[dict[str, Any]] = []

@@ -21,7 +21,8 @@ def table(seed, n_classes):
     matrix = rng.normal(size=(900, 6)).astype(np.float32).astype(float)
     signal = matrix[:, 0] * matrix[:, 1] + matrix[:, 2] + rng.normal(size=900)
     y = np.digitize(signal, np.linspace(-1, 1, n_classes - 1)) if n_classes else signal
-    return matrix, y, rng.random(900) + 0.5
+    # Their sums are exact, or scikit-learn would split pure nodes on rounding errors.
+    return matrix, y, rng.integers(2**15, 2**17, 900) / 2**16
 
 
 def both(kind, seed, **params):

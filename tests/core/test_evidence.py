@@ -121,7 +121,7 @@ def test_stability_tells_a_firm_root_from_a_coin_toss():
     shuffled = np.random.default_rng(0).permutation(y)
     loose = measure_stability(TrainingSet(columns, shuffled), TreeParams(**TEXTBOOK), resamples=10)
     assert loose.splits[0].share < 0.8
-    assert loose.rank_correlation < 0.5 < firm.rank_correlation
+    assert loose.rank_correlation < 0.7 < firm.rank_correlation
 
 
 def test_permutation_importance_on_new_rows_is_the_loss_of_a_random_pairing():

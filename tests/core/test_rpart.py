@@ -123,6 +123,7 @@ def test_improvements_and_competitors_match(case):
 
 
 def test_surrogates_match(case):
+    nodes = case.model.nodes()
     for theirs, ours, swapped in case.pairs():
         expected = theirs.get("surrogates") or []
         assert [s.agreement for s in ours.surrogates] == pytest.approx(
@@ -130,7 +131,11 @@ def test_surrogates_match(case):
         )
         for found, wanted in zip(ours.surrogates, expected, strict=True):
             assert found.adjusted_agreement == pytest.approx(wanted["adj"], rel=1e-9)
-            assert case.is_swapped(wanted, found.split) == (swapped != found.reverse)
+            if "left" in wanted and nodes[ours.left].weight == nodes[ours.right].weight:
+                # An evenly divided level joins the heavier side, and here there is none.
+                assert found.split.feature == case.names[wanted["variable"]]
+            else:
+                assert case.is_swapped(wanted, found.split) == (swapped != found.reverse)
 
 
 def test_the_weakest_link_table_matches(case):

@@ -37,7 +37,6 @@ def test_ctree_matches_partykit(name):
         {node["node"]: node for node in answer["nodes"]},
         [(1, 0)],
     )
-    assert answer["root_only"] or len(nodes) == len(theirs)
     while waiting:
         number, index = waiting.pop()
         wanted, node = theirs[number], nodes[index]
@@ -54,6 +53,11 @@ def test_ctree_matches_partykit(name):
             assert found.p_adjusted == pytest.approx(test["p_adjusted"], rel=1e-6, abs=0)
         if node.split:
             split = wanted["split"]
+            if number in answer["tied_nodes"] and node.split.feature != names[split["variable"]]:
+                # Rounding broke the tie there, so the subtrees differ.
+                tied = report[names[split["variable"]]].p_value
+                assert report[node.split.feature].p_value == pytest.approx(tied)
+                continue
             assert node.split.feature == names[split["variable"]] == next(iter(report))
             children = [wanted.get("left"), wanted.get("right")]
             if "cut" in split:  # Theirs is the value just below ours.
