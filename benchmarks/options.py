@@ -1,0 +1,195 @@
+"""What each option costs, and what some of them buy."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.harness import THREADS, accuracy, brief, predict, race, ratio, table
+from benchmarks.training import ours
+from ginitree import Categorical, ForestParams, TrainingSet, TreeParams, cross_validate, fit
+from tests.core.support import TEXTBOOK, TEXTBOOK_FOREST, load
+from tests.data import manifest
+
+TREE_OPTIONS = [
+    {},
+    {"criterion": "entropy"},
+    {"criterion": "tsallis", "q": 1.5},
+    {"criterion": "error", "max_depth": 30},
+    {"task": "ordinal", "class_order": [0, 1]},
+    {"task": "regression"},
+    {"class_weight": "balanced"},
+    {"costs": {"1": {"0": 5}}},
+    {"missing": "surrogate"},
+    {"missing": "fractional"},
+    {"missing": "impute"},
+    {"balance": 0.1},
+    {"max_leaf_nodes": 100},
+    {"ccp_alpha": 0.0001},
+    {"prune": "holdout"},
+    {"prune": "cv"},
+    {"selection": "ctree"},
+    {"selection": "max_gini"},
+    {"selection": "permutation"},
+    {"selection": "honest"},
+]
+FOREST_OPTIONS = [
+    {},
+    {"splitter": "random"},
+    {"max_bins": 255},
+    {"bootstrap": False, "max_samples": 0.5},
+    {"sampling": "stratified"},
+    {"sampling": "balanced"},
+    {"missing": "surrogate"},
+    {"self_evaluation": True},
+]
+
+
+def each_option():
+    """One option at a time, on a full tree or 40 of them, two threads: seconds (accuracy)"""
+    tables = {name: table(name) for name in ("100k × 20", "adult")}
+    yield "Kind", "Option", *tables
+    plain_forest = TEXTBOOK_FOREST | {"n_estimators": 40, "self_evaluation": False}
+    for kind, base, choices in (
+        (TreeParams, TEXTBOOK, TREE_OPTIONS),
+        (ForestParams, plain_forest, FOREST_OPTIONS),
+    ):
+        for options in choices:
+            task = {name: options[name] for name in options.keys() & {"task", "class_order"}}
+            params = kind(**base | {name: options[name] for name in options.keys() - task.keys()})
+            cells = []
+            for train, test in tables.values():
+                (seconds,), (model,) = race(
+                    lambda train=train, task=task, params=params: fit(
+                        train.training_set(**task), params, threads=THREADS
+                    ),
+                    rounds=1 if "selection" in options else 3,
+                )
+                cells.append(f"{brief(seconds)} ({accuracy(predict(model, test).round(), test)})")
+            yield kind.kind, ", ".join(f"{k} {v}" for k, v in options.items()) or "none", *cells
+
+
+def against_rpart():
+    """A tree pruned by 5-fold cross-validation, with rpart's limits and cp 0: seconds (accuracy)"""
+    if not shutil.which("Rscript"):
+        pytest.skip("install R with rpart (Debian: r-cran-rpart)")
+    yield "Table", "Surrogates", "rpart", "ginitree, one thread", "Ratio", "Two threads", "Ratio"
+    for name in ("adult", "flights"):
+        train, test = table(name)
+        frame = pd.concat([_frame(train).assign(held_out=0), _frame(test).assign(held_out=1)])
+        for surrogates in (5, 0):
+            params = TreeParams(
+                prune="cv",
+                prune_risk="error",
+                smoothing=0,
+                min_samples_split=20,
+                min_samples_leaf=7,
+                max_depth=30,
+                categorical_splits="subset",
+                missing="surrogate",
+                max_surrogates=surrogates,
+            )
+            with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+                frame.to_csv(file.name, index=False)
+                command = [
+                    "Rscript",
+                    Path(__file__).with_name("rpart.R"),
+                    file.name,
+                    str(surrogates),
+                ]
+                theirs, right = map(float, subprocess.check_output(command).split())
+            (one, two), (model, _) = race(ours(train, params, 1), ours(train, params))
+            yield (
+                name,
+                surrogates,
+                f"{brief(theirs)} ({right:.3f})",
+                f"{brief(one)} ({accuracy(predict(model, test), test)})",
+                ratio(theirs, one),
+                brief(two),
+                ratio(theirs, two),
+            )
+
+
+def _frame(part):
+    return pd.DataFrame(
+        {
+            name: pd.Categorical.from_codes(c.codes, c.levels) if isinstance(c, Categorical) else c
+            for name, c in part.columns.items()
+        }
+    ).assign(y=part.y)
+
+
+def cost_matrix():
+    """german_credit, where passing a bad risk costs 5 and refusing a good one 1: cross-validated"""
+    yield "Default tree", "Mean cost", "Accuracy"
+    data = TrainingSet(*load("german_credit"))
+    for name, costs in (("without costs", None), ("with costs", {"bad": {"good": 5}})):
+        found = cross_validate(data, TreeParams(costs=costs)).evaluation
+        cost = (np.array(found.confusion_matrix) * [[0, 5], [1, 0]]).sum() / len(data)
+        yield name, brief(cost), brief(found.accuracy)
+
+
+def cheap_tests():
+    """pima, where a blood test is taken to cost 20 and any other test 1: cross-validated"""
+    yield "Price told to the tree", "balance", "Cost of a prediction", "Tests", "Accuracy"
+    data, blood = TrainingSet(*load("pima")), ("glucose", "insulin")
+    for price, balance in ((1, 0), (1, 0.3), (2, 0), (5, 0), (20, 0), (20, 0.3)):
+        params = TreeParams(
+            feature_costs=dict.fromkeys(blood, price),
+            balance=balance,
+            max_leaf_nodes=16,
+            **TEXTBOOK,
+        )
+        nodes = fit(data, params).nodes()
+        tests = [
+            (node.rows / len(data), node.split.feature in blood) for node in nodes if node.split
+        ]
+        cost, length = (
+            sum(share * (1 + 19 * dear) for share, dear in tests),
+            sum(s for s, _ in tests),
+        )
+        yield (
+            price,
+            balance,
+            brief(cost),
+            brief(length),
+            brief(cross_validate(data, params).evaluation.accuracy),
+        )
+
+
+def ordinal():
+    """Ordinal against nominal impurity, with default parameters: cross-validated"""
+    yield "Table", "Kind", "Impurity", "Mean rank error", "Quadratic kappa", "Accuracy"
+    for name in ("wine_quality", "car"):
+        columns, y = load(name)
+        order = manifest(name)["class_order"]
+        ranks = np.array([list(map(str, order)).index(str(label)) for label in y])
+        distance = np.abs(np.subtract.outer(range(len(order)), range(len(order))))
+        tasks = {
+            "nominal": {},
+            "ordinal": {"task": "ordinal", "class_order": list(range(len(order)))},
+        }
+        for params in (TreeParams(), ForestParams()):
+            for label, task in tasks.items():
+                found = cross_validate(TrainingSet(columns, ranks, **task), params).evaluation
+                seen = np.array(found.confusion_matrix) / len(y)
+                kappa = (
+                    1
+                    - (seen * distance**2).sum()
+                    / (np.outer(seen.sum(1), seen.sum(0)) * distance**2).sum()
+                )
+                yield (
+                    name,
+                    params.kind,
+                    label,
+                    brief((seen * distance).sum()),
+                    brief(kappa),
+                    brief(found.accuracy),
+                )
+
+
+TABLES = (each_option, against_rpart, cost_matrix, cheap_tests, ordinal)
