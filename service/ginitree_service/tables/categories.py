@@ -1,13 +1,12 @@
 """Columns of categories: gathering spellings into levels, and finding a cell's level again."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from ginitree.columns import Categorical, Label
 
-from .cells import Nested, as_text, canonical, category_key, category_text
+from .cells import BLANKS, Nested, as_text, canonical, category_key, texts_of
 from .columns import Distinct
 from .errors import show_some
 from .table import Table
@@ -15,39 +14,33 @@ from .table import Table
 
 def gather(cells: Distinct, case_sensitive: bool) -> tuple[Categorical, list[str]]:
     """Sorted text levels, each in its commonest spelling, and notices about spellings."""
-    texts = [category_text(cell) for cell in cells.values]
-    rows: Counter[str] = Counter()
+    texts = texts_of(cells.values)
+    rows = dict.fromkeys(texts, 0)
     for text, count in zip(texts, cells.counts.tolist(), strict=True):
         rows[text] += count
-    rows.pop("", None)
 
     by_key: dict[str, str] = {}
-    # The sorts are stable, so a tie goes to the first spelling in order, whatever the row order.
+    spellings = sorted(text for text in rows if text not in BLANKS)
+    # The sort is stable, so a tie goes to the first spelling in order, whatever the row order.
     level_of = {
         text: by_key.setdefault(category_key(text, case_sensitive), text)
-        for text in sorted(sorted(rows), key=rows.__getitem__, reverse=True)
+        for text in sorted(spellings, key=rows.__getitem__, reverse=True)
     }
     levels = sorted(by_key.values())
     code_of = {level: code for code, level in enumerate(levels)}
-    codes = np.array([code_of[level_of[text]] if text else -1 for text in texts], np.int32)
+    code_of |= {text: code_of[level] for text, level in level_of.items() if text != level}
+    codes = np.array([code_of.get(text, -1) for text in texts], np.int32)
 
     merged = [
         f"{text} → {level}"
         for text, level in level_of.items()
         if text != level and canonical(text) != canonical(level)
     ]
-    notices = []
-    if merged:
-        notices.append(
-            f"Spellings that differ only in case or typography were merged: {show_some(merged)}. "
-            "To keep cases apart, list the column in `case_sensitive`."
-        )
-    if strays := [level for level in levels if level[-1] in ".,;" and level[:-1] in code_of]:
-        notices.append(
-            f"Kept apart from the same spelling without its last mark: {show_some(strays)}. "
-            "If they are one category, correct the file."
-        )
-    return Categorical(codes[cells.codes], tuple(levels)), notices
+    notice = (
+        "Spellings that differ only in case, typography or a closing mark were merged: "
+        f"{show_some(merged)}. To keep them apart, list the column in `case_sensitive`."
+    )
+    return Categorical(codes[cells.codes], tuple(levels)), [notice] if merged else []
 
 
 class Levels:
@@ -63,8 +56,8 @@ class Levels:
 
     def code(self, cell: object) -> int | None:
         """The level's index, -1 for a gap, or None for a value that is no level."""
-        text = category_text(cell)
-        if not text:
+        text = as_text(cell)
+        if text in BLANKS:
             return -1
         if (code := self.exact.get(text)) is not None:
             return code

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -26,6 +27,8 @@ Cell = bool | int | float | str | Nested | None
 
 # Missing among numbers and dates, but ordinary values among words.
 GAP_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "nan", "nat", "?", "\\n"})
+# Missing among words too.
+BLANKS = frozenset({"", "NaN", "nan"})
 BOOLEANS = {"true": True, "false": False}
 LARGEST_EXACT = 2**53
 
@@ -34,6 +37,7 @@ _UNSEEN = str.maketrans("\u00a0\u202f\u2009", "   ", "\ufeff\u200b")
 PLAIN_FORMS = str.maketrans("‘’“”–—−", "''\"\"---") | {
     code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)
 }
+_TWO_LETTERS = re.compile(r"[^\W\d_][\W\d_]*+[^\W\d_]")
 _WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 
 
@@ -59,22 +63,32 @@ def as_text(cell: object) -> str:
     return str(cell)
 
 
-def category_text(cell: object) -> str:
-    """The cell's spelling as a category, or the empty string where it is missing."""
-    text = as_text(cell)
-    return "" if text in ("NaN", "nan") else text
+def texts_of(cells: Iterable[object]) -> list[str]:
+    """`as_text` of each cell, without a call for those that are plain."""
+    return [
+        cell.strip()
+        if type(cell) is str and cell.isascii() and cell.isprintable()
+        else as_text(cell)
+        for cell in cells
+    ]
 
 
 def canonical(text: str) -> str:
     """One spelling for 12 and 12.0, and one for true and TRUE."""
-    if text.endswith("0") and (whole := _WHOLE_WITH_POINT.fullmatch(text)):
+    if ".0" in text and (whole := _WHOLE_WITH_POINT.fullmatch(text)):
         return whole[1]
-    return lower if (lower := text.lower()) in BOOLEANS else text
+    return lower if len(text) < 6 and (lower := text.lower()) in BOOLEANS else text
 
 
 def category_key(text: str, case_sensitive: bool) -> str:
     """Spellings with the same key are one category. A lone letter keeps its case."""
-    text = canonical(text if text.isascii() else text.translate(PLAIN_FORMS))
-    if case_sensitive or (lower := text.lower()) == text:
-        return text
-    return lower if sum(map(str.isalpha, text)) > 1 else text
+    if not text.isascii():
+        text = text.translate(PLAIN_FORMS)
+    if case_sensitive:
+        return canonical(text)
+    if "  " in text:
+        text = " ".join(text.split())
+    if text[-1:] in ".,;" and text[-2:-1].isalnum():
+        text = text[:-1]
+    lower = text.lower()
+    return canonical(lower if lower == text or _TWO_LETTERS.search(text) else text)

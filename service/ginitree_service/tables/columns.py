@@ -1,6 +1,7 @@
 """Columns of cells as given, and their distinct values, on which the cell rules act."""
 
 import json
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ from arro3 import compute
 from arro3.core import Array, ChunkedArray, DataType, dictionary_dictionary, dictionary_indices
 from numpy.typing import NDArray
 
-from .cells import ABSENT, LARGEST_EXACT, Absent, Cell, Nested, as_text
+from .cells import ABSENT, LARGEST_EXACT, Absent, Cell, Nested, texts_of
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -21,6 +22,7 @@ RawColumn = list[Any] | tuple[Any, ...] | Floats | ChunkedArray
 
 _TEXT_OR_NULL = {str, NoneType}
 _NUMBER_OR_NULL = {float, int, NoneType}
+_AS_GIVEN = {bool, *_TEXT_OR_NULL, *_NUMBER_OR_NULL}
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ def _number_off(keys: Sequence[Any]) -> tuple[list[Any], NDArray[np.int32]]:
 
 def _distinct_in_arrow(column: ChunkedArray) -> Distinct:
     if DataType.is_boolean(column.type):
-        return distinct(cells_of(column))
+        numbers = _distinct_in_arrow(column.cast(DataType.int64()))
+        return Distinct([None if n is None else bool(n) for n in numbers.values], numbers.codes)
     encoded = column.combine_chunks().cast(DataType.dictionary(DataType.int32(), column.type))
     values = to_list(dictionary_dictionary(encoded))
     codes = fill_nulls(dictionary_indices(encoded), len(values), np.int32)
@@ -92,6 +95,8 @@ def plain_numbers(column: RawColumn) -> Floats | None:
             return None
         values, whole = fill_nulls(column.combine_chunks(), np.nan, np.float64), True
     else:
+        if (packed := _packed(column)) is not None:
+            return packed
         types = set(map(type, column))
         if not types <= _NUMBER_OR_NULL:
             return None
@@ -102,11 +107,23 @@ def plain_numbers(column: RawColumn) -> Floats | None:
     return None if whole and (np.abs(values) >= LARGEST_EXACT).any() else values
 
 
+def _packed(cells: Sequence[Any]) -> Floats | None:
+    """A shortcut for numbers with no gap, none of which can have been a boolean or rounded."""
+    values = np.empty(len(cells))
+    try:
+        struct.Struct(f"{len(cells)}d").pack_into(values.data, 0, *cells)
+    except (struct.error, OverflowError):
+        return None
+    sizes = np.abs(values)
+    return None if np.count_nonzero((sizes >= LARGEST_EXACT) | (values == (sizes > 0))) else values
+
+
 def cells_of(column: RawColumn) -> list[Cell]:
     """Every row's cell, with None for a null, a NaN or an absent key."""
     if isinstance(column, ChunkedArray):
         return to_list(column)
-    return list(map(_as_cell, column.tolist() if isinstance(column, np.ndarray) else column))
+    values: Sequence[Any] = column.tolist() if isinstance(column, np.ndarray) else column
+    return [v if type(v) in _AS_GIVEN and v == v else _as_cell(v) for v in values]
 
 
 def _as_cell(value: Any) -> Cell:
@@ -124,7 +141,7 @@ def first_absent(column: RawColumn) -> int | None:
 def holds(column: RawColumn, text: str) -> Mask:
     """The rows whose cell is spelled `text`."""
     cells = distinct(column)
-    return np.array([as_text(cell) == text for cell in cells.values], bool)[cells.codes]
+    return np.array([other == text for other in texts_of(cells.values)], bool)[cells.codes]
 
 
 def cut(column: RawColumn, start: int, stop: int) -> RawColumn:
@@ -141,7 +158,7 @@ def keep_rows(column: RawColumn, keep: Mask) -> RawColumn:
 
 
 def to_text(column: RawColumn) -> ChunkedArray:
-    texts = [as_text(cell) or None for cell in cells_of(column)]
+    texts = [text or None for text in texts_of(cells_of(column))]
     return ChunkedArray([Array(texts, DataType.string())])
 
 

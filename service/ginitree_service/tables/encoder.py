@@ -77,10 +77,11 @@ class Encoder:
         if not lacking and pairs and all(at is None for at in positions):
             lacking = self._names if names else []
         if lacking:
-            spare = [name for at, name in enumerate(names) if at not in positions]
-            hint = f" {suggest(lacking[0], spare or names)}"
+            hint = suggest(
+                lacking[0], names, taken=[names[at] for at in positions if at is not None]
+            )
             raise TableError(
-                f"The table lacks {show_some(lacking, 20)}, which the model needs.{hint} "
+                f"The table lacks {show_some(lacking, 20)}, which the model needs. {hint} "
                 "Where a value is unknown, send a null or an empty cell."
             )
         steps = [

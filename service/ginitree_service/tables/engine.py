@@ -1,11 +1,8 @@
 """DuckDB, for the jobs that only large files need. It is imported on first use."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from tempfile import NamedTemporaryFile
+from typing import IO, TYPE_CHECKING
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -31,10 +28,9 @@ def cursor() -> "DuckDBPyConnection":
     return _database().cursor()
 
 
-@contextmanager
-def on_disk(data: bytes | memoryview) -> Iterator[str]:
-    """The path of a temporary copy, as DuckDB reads only from files."""
-    with TemporaryDirectory(prefix="ginitree-") as folder:
-        path = Path(folder) / "table"
-        path.write_bytes(data)
-        yield str(path)
+def on_disk(data: bytes | memoryview) -> IO[bytes]:
+    """A temporary copy, as DuckDB reads only from files. Closing it deletes it."""
+    file = NamedTemporaryFile(prefix="ginitree-")  # noqa: SIM115
+    file.write(data)
+    file.flush()
+    return file

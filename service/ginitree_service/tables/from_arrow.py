@@ -49,7 +49,8 @@ def refusing_damage(kind: str) -> Iterator[None]:
 
 def read_parquet_file(data: bytes, options: ReadOptions, limits: Limits) -> Table:
     # DuckDB reports damaged data as an error, where arro3's reader can end the process.
-    with refusing_damage("Parquet"), on_disk(data) as path, cursor() as connection:
+    with refusing_damage("Parquet"), on_disk(data) as file, cursor() as connection:
+        path = file.name
         _check_metadata(connection, path, limits)
         relation = connection.read_parquet(path, hive_partitioning=False)
         limits.check_bytes(_text_bytes(relation))

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 
 from arro3.core import Array, ChunkedArray, DataType
 from arro3.core import Table as ArrowTable
@@ -28,13 +29,14 @@ _BATCH_CELLS = 500_000
 _SAMPLE_CHARACTERS = 500_000
 
 
-def read_csv(data: bytes, options: ReadOptions, limits: Limits) -> Table:
-    """`data` is UTF-8."""
+def read_csv(text: io.BytesIO, options: ReadOptions, limits: Limits) -> Table:
+    """`text` is UTF-8. It is closed, so that a large file is not held beside its own columns."""
+    with text:
+        data = text.getvalue()
     delimiter, skipped = options.delimiter, 0
-    if hint := _SEP_LINE.match(data):
+    if hint := _SEP_LINE.match(data[:_SAMPLE_CHARACTERS]):
         data, delimiter, skipped = data[hint.end() :], delimiter or hint[1].decode(), 1
-    blank = _LEADING_BLANK.match(data)
-    depth = TOP_ROWS + (options.header_row or 0) + (len(blank[0].splitlines()) if blank else 0)
+    depth = TOP_ROWS + (options.header_row or 0) + _blank_lines(data)
     delimiter = delimiter or _find_delimiter(data, depth)
     data = _trim_around_quotes(data, delimiter)
 
@@ -51,12 +53,20 @@ def read_csv(data: bytes, options: ReadOptions, limits: Limits) -> Table:
         notices.append(f"Fields are separated by {_DELIMITERS.get(delimiter, show(delimiter))}.")
     columns = None
     if len(data) > LARGE_BYTES and len(header) > 1:
-        columns = _read_regular(memoryview(data)[offset:], delimiter, len(header), limits)
+        with on_disk(memoryview(data)[offset:]) as file:
+            data, offset = b"", 0
+            if (columns := _read_regular(file.name, delimiter, len(header), limits)) is None:
+                data = Path(file.name).read_bytes()
     if columns is None:
         records = _records(data[offset:], delimiter, max(ends[start], skipped))
         columns = _read_rows(records, header, limits, notices)
     above = top[: max(start - 1, 0)]
     return assemble(header, columns, options, above=above, notices=notices, delimiter=delimiter)
+
+
+def _blank_lines(data: bytes) -> int:
+    blank = _LEADING_BLANK.match(data)
+    return len(blank[0].splitlines()) if blank else 0
 
 
 def _lines(data: bytes) -> io.TextIOWrapper:
@@ -102,9 +112,7 @@ def _trim_around_quotes(data: bytes, delimiter: str) -> bytes:
     return re.sub(rb'(?<![^%s\r\n]) *+("(?:[^"]++|"")*+") *+' % mark, rb"\1", data)
 
 
-def _read_regular(
-    body: memoryview, delimiter: str, width: int, limits: Limits
-) -> list[RawColumn] | None:
+def _read_regular(path: str, delimiter: str, width: int, limits: Limits) -> list[RawColumn] | None:
     """A shortcut for large files. None means that some row needs `_read_rows`."""
     query = """
         SELECT * FROM read_csv(
@@ -112,7 +120,7 @@ def _read_regular(
             header = false, auto_detect = false, strict_mode = true, compression = 'none'
         ) LIMIT $rows
     """
-    with on_disk(body) as path, cursor() as connection:
+    with cursor() as connection:
         parameters = {
             "path": path,
             "columns": {f"c{at}": "VARCHAR" for at in range(width)},

@@ -11,12 +11,12 @@ from ginitree.columns import Categorical, Column
 
 from .categories import gather, nested_doubt
 from .cells import as_text, canonical
-from .columns import Distinct, Mask, distinct, plain_numbers
-from .dates import ISO_DATE
+from .columns import Distinct, Floats, Mask, distinct, plain_numbers
+from .dates import ISO_DATE, read_iso
 from .errors import TableError, plural, show, show_some
 from .numbers import split_unit
 from .options import ColumnType
-from .quantities import MEANINGS, Scan, scan, settle
+from .quantities import MEANINGS, OTHER_MARK, Scan, scan, settle
 from .rules import ColumnRule
 from .table import Table, match_names
 
@@ -25,6 +25,8 @@ NOUNS = {"numeric": "number", "datetime": "date"}
 # A scale such as 2, 3, 4, 5more has at most this many steps, and its words this share of rows.
 _FEW_LEVELS = 12
 _LEVEL_SHARE = 0.05
+_SAMPLE = 500
+_FULL_YEAR = re.compile(r"\d{4}")
 _OPEN_ENDED = re.compile(r"\d+[ _-]?(\+|plus|(or[ _-]?)?more)|[<>≤≥]=? ?\d+", re.IGNORECASE)
 
 
@@ -89,8 +91,15 @@ def type_column(
 ) -> Typed:
     raw = table.column(name)
     if declared in (None, "numeric") and (numbers := plain_numbers(raw)) is not None:
-        return Typed(ColumnRule(name=name, type="numeric"), numbers)
+        return Typed(_with_scale(ColumnRule(name=name, type="numeric"), numbers), numbers)
     return _Inference(table, name, distinct(raw), case_sensitive).run(declared)
+
+
+def _with_scale(rule: ColumnRule, values: Floats) -> ColumnRule:
+    """Notes what prediction needs to read 1,234 or 1.234, whatever the format was in training."""
+    decimal = rule.decimal or ("." if (values > np.floor(values)).any() else None)
+    large = bool((np.abs(values) >= 1000).any())
+    return rule.model_copy(update={"decimal": decimal, "large": large})
 
 
 @dataclass(frozen=True)
@@ -115,6 +124,8 @@ class _Inference:
             dates = scan(self.cells, date_rule)
             if not dates.words:
                 return self.quantity(dates, date_rule)
+        if len(self.cells.values) > 4 * _SAMPLE and self.sample().is_free_text(rule, date_rule):
+            return self.categorical()
         numbers = scan(self.cells, rule)
         if numbers.codes:
             return self.with_codes(numbers, rule)
@@ -128,6 +139,19 @@ class _Inference:
                 return self.quantity(dates, date_rule)
             return self.with_words(dates, date_rule)
         return self.with_units(numbers, rule) or self.with_words(numbers, rule)
+
+    def sample(self) -> "_Inference":
+        """Cells drawn by row and by distinct value, as a column's type depends on both counts."""
+        rng, cells = np.random.default_rng(0), self.cells
+        drawn = [*rng.choice(cells.codes, _SAMPLE), *rng.choice(len(cells.values), _SAMPLE)]
+        return replace(self, cells=distinct([cells.values[at] for at in drawn]))
+
+    def is_free_text(self, rule: ColumnRule, date_rule: ColumnRule) -> bool:
+        """Whether words so outnumber all else that the cells outside a sample cannot matter."""
+        numbers = scan(self.cells, rule)
+        words = set(numbers.words) & set(scan(self.cells, date_rule).words)
+        words = words.difference(*self.units(numbers).values())
+        return self.rows(list(words)) > 0.95 * len(self.cells.codes)
 
     def rows(self, chosen: Mask | list[int]) -> int:
         return int(self.cells.counts[chosen].sum())
@@ -147,15 +171,19 @@ class _Inference:
 
     def quantity(self, found: Scan, rule: ColumnRule) -> Typed:
         settled = settle(self.table, self.name, found)
-        convention, choices = settled.convention, []
+        convention, choices, doubt = settled.convention, [], settled.doubt
+        spelled = found.texts(np.flatnonzero(found.readable).tolist())
         if found.kind == "datetime":
             rule = rule.model_copy(update={"date_order": convention})
             choices.append("Dates are read as UTC unless they carry an offset.")
-        elif convention:
-            other = "," if convention == "." else "."
-            texts = (self.cells.values[at] for at in np.flatnonzero(found.readable).tolist())
-            thousands = any(type(text) is str and other in text for text in texts)
+            if not all(map(_FULL_YEAR.search, spelled)):
+                choices.append("Two-digit years are read as 1969 to 2068.")
+                doubt = doubt or self.century_doubt(found)
+        else:
+            other = OTHER_MARK.get(convention or "")
+            thousands = other is not None and other in "".join(spelled)
             rule = rule.model_copy(update={"decimal": convention, "thousands": thousands})
+            rule = _with_scale(rule, settled.values)
             if thousands:
                 choices.append(f"{other!r} is read as a thousands mark.")
         if convention and convention != ".":
@@ -164,10 +192,19 @@ class _Inference:
             choices.append(f"The unit {rule.unit!r} is dropped, and the numbers are not rescaled.")
         if gap_words := sorted(set(found.texts(found.gaps)) - {""}):
             choices.append(f"Read as missing: {show_some(gap_words)}.")
-        settled_by: tuple[ColumnType, ...] = ("categorical",) if settled.doubt else ()
-        if settled.mixed and found.kind == "numeric":
-            settled_by += ("numeric",)
-        return Typed(rule, settled.values, choices, [], settled.doubt, settled_by)
+        settled_by: tuple[ColumnType, ...] = ("categorical",) if doubt else ()
+        if settled.mixed or (doubt and not settled.doubt):
+            settled_by += (found.kind,)
+            doubt = f"{doubt} Or set {self.setting(found.kind)} to read each cell as it stands."
+        return Typed(rule, settled.values, choices, [], doubt, settled_by)
+
+    def century_doubt(self, found: Scan) -> str | None:
+        """Years such as 65 and 72, as in dates of birth, are hardly 93 years apart."""
+        values = np.fmax(found.first, found.second)
+        late = values >= read_iso("2055-01-01")
+        if not late.any():
+            return None
+        return f"{self.place(late)}, whose century is unclear. Write the years in four digits."
 
     def as_declared(self, kind: ColumnType) -> Typed:
         """Reads what can be read as `kind`. The other words count as missing from now on."""

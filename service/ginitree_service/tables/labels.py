@@ -8,7 +8,7 @@ import numpy as np
 from ginitree.columns import Categorical, Label
 
 from .categories import Levels, gather, nested_doubt
-from .cells import BOOLEANS, LARGEST_EXACT, Cell, as_text, category_text
+from .cells import BLANKS, BOOLEANS, LARGEST_EXACT, Cell, as_text
 from .columns import Distinct, Floats, distinct
 from .errors import TableError, show
 from .inference import column_options, type_column
@@ -34,7 +34,7 @@ def read_labels(
     name = table.find(name)
     types, sensitive = column_options(table, column_types, case_sensitive)
     declared, cells = types.get(name), _single_values(table, name)
-    given = {type(cell) for cell in cells.values if category_text(cell)}
+    given = {type(cell) for cell in cells.values if as_text(cell) not in BLANKS}
     all_text = given == {str}
 
     if declared == "numeric" or not all_text or (table.delimiter and declared is None):

@@ -2,17 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from .cells import GAP_WORDS, as_text
-from .columns import Mask, RawColumn, cells_of, cut, distinct, holds, keep_rows
+from .cells import GAP_WORDS, LARGEST_EXACT, as_text
+from .columns import Floats, Mask, RawColumn, cells_of, cut, distinct, holds, keep_rows
 from .dates import read_date
 from .errors import TableError, plural, show, show_some
-from .numbers import is_number, read_number
+from .numbers import is_number, read_number, split_unit
 from .options import ReadOptions
 from .quantities import scan, settle
 from .rules import ColumnRule
@@ -25,7 +25,7 @@ EMPTY = "The file is empty. Send a row of column names, with the data below it."
 _YEAR = re.compile(r"(19|20)\d\d")
 _TOTAL = re.compile(
     r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|gesamt|suma|somme"
-    r"|итого|всего|合计|合計|总计)( \w+)?:?",
+    r"|average|mean|итого|всего|合计|合計|总计)( \w+)?:?",
     re.IGNORECASE,
 )
 
@@ -158,8 +158,11 @@ def assemble(
 
 def _rows_like(texts: list[str], columns: list[RawColumn]) -> Mask:
     found = np.ones(len(columns[0]), bool)
-    for text, column in zip(texts, columns, strict=True):
-        found &= holds(column, text)
+    # A column of few values is the quickest to search, and mostly rules out every row.
+    variety = [len(set(cells_of(cut(column, 0, TOP_ROWS)))) for column in columns]
+    for at in np.argsort(variety).tolist():
+        column = columns[at] if found.all() else keep_rows(columns[at], found)
+        found[found.nonzero()] = holds(column, texts[at])
         if not found.any():
             break
     return found
@@ -203,17 +206,24 @@ def _without_totals(table: Table) -> Table:
         name: as_text(cells_of(cut(column, table.rows - 1, table.rows))[0])
         for name, column in zip(table.names, table.columns, strict=True)
     }
-    numbers = [name for name, text in last.items() if is_number(text)]
+    numbers = [name for name, text in last.items() if is_number(split_unit(text)[0])]
     words = [name for name, text in last.items() if text and name not in numbers]
     if found := next((name for name in words if _TOTAL.fullmatch(last[name])), ""):
-        # A label that other rows share, or that stands beside other words, may be a category.
-        alone = len(words) == 1 and holds(table.column(found), last[found]).sum() == 1
-        is_total = bool(numbers) and (alone or any(_sums_up(table, name) for name in numbers))
+        # The label may be a category or a company, so the row has to look the part as well.
+        alone = holds(table.column(found), last[found]).sum() == 1
+        bare = len(words) == 1 and ("" in last.values() or last[found].lower() != "total")
+        is_total = (alone and bare) or any(
+            _is_near(value, above.sum())
+            or (
+                alone and len(words) == 1 and (value > above.sum() or _is_near(value, above.mean()))
+            )
+            for above, value in _split_off_last(table, numbers, last)
+        )
     else:
         # With no label, only a row of nothing but sums is beyond chance.
         found = numbers[0] if numbers else ""
-        is_total = not words and len(numbers) > 1 and table.rows > 4
-        is_total = is_total and all(_sums_up(table, name) for name in numbers)
+        sums = (_is_near(n, above.sum()) for above, n in _split_off_last(table, numbers, last))
+        is_total = not words and len(numbers) > 1 and table.rows > 4 and all(sums)
     if is_total:
         raise TableError(
             f"{table.place(found, (table.rows - 1, last[found]))}, and looks like a totals row. "
@@ -222,14 +232,21 @@ def _without_totals(table: Table) -> Table:
     return table
 
 
-def _sums_up(table: Table, name: str) -> bool:
-    found = scan(distinct(table.column(name)), ColumnRule(name=name, type="numeric"))
-    values = settle(replace(table, evidence={}), name, found).values
-    with np.errstate(all="ignore"):
-        total = np.nansum(values[:-1])
-        return bool(
-            np.count_nonzero(values[:-1]) > 1 and abs(total - values[-1]) < 1e-3 * abs(total)
-        )
+def _split_off_last(
+    table: Table, names: list[str], last: dict[str, str]
+) -> Iterator[tuple[Floats, float]]:
+    """Each named column's numbers above its last row, and the last one."""
+    for name in names:
+        rule = ColumnRule(name=name, type="numeric", unit=split_unit(last[name])[1] or None)
+        found = scan(distinct(table.column(name)), rule)
+        values = settle(replace(table, evidence={}), name, found).values
+        above = values[:-1][np.abs(values[:-1]) < LARGEST_EXACT]
+        # One number and its repeat are no sum.
+        yield above if np.count_nonzero(above) > 1 else np.full(1, np.nan), float(values[-1])
+
+
+def _is_near(value: float, target: float) -> bool:
+    return bool(abs(target - value) < 1e-3 * abs(target))
 
 
 def _part(table: Table, start: int, stop: int, notice: str) -> Table:

@@ -52,7 +52,7 @@ def read_number(text: str) -> Readings:
 
 
 def _value(match: re.Match[str] | None) -> float:
-    if match is None:
+    if match is None or (match["exponent"] and match["mark"]):
         return nan
     whole = match["whole"].translate(_NO_MARKS)
     return float(f"{whole}.{match['fraction'] or ''}{match['exponent'] or ''}")

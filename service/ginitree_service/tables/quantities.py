@@ -6,14 +6,15 @@ proves it. A cell that fits both is read only where something settles the matter
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from arro3.core import Array, DataType
 
-from .cells import GAP_WORDS, LARGEST_EXACT, Cell, as_text
+from .cells import GAP_WORDS, LARGEST_EXACT, Cell, as_text, texts_of
 from .columns import Distinct, Floats, Mask, cells_of, cut, fill_nulls
 from .dates import ISO_DATE, read_date, read_iso
 from .numbers import UNREADABLE, Readings, is_code, read_number, split_unit
@@ -29,12 +30,14 @@ MEANINGS = {
     "dmy": "the day first",
     "mdy": "the month first",
 }
+OTHER_MARK = {".": ",", ",": "."}
 _FIXES = {
     "numeric": "Send the table with decimal=point or decimal=comma.",
     "datetime": "Send the table with date_order=dmy or date_order=mdy.",
 }
-# Text that Arrow parses but that needs the full rules: codes, and the likes of 1.234.
-_NOT_PLAIN = re.compile(r"\n(0\d[^\n]*|[+-]?[1-9]\d{0,2}\.\d{3}(?=\n))")
+# Text that Arrow parses, but that may be a code, or have a thousands mark.
+_CODE = re.compile(r"\n(0\d[^\n]*)")
+_GROUPED = re.compile(r"\n([+-]?[1-9]\d{0,2}\.\d{3})(?=\n)")
 _SAMPLE_ROWS = 200
 
 
@@ -74,7 +77,7 @@ class Scan:
         return ~(np.isnan(self.first) & np.isnan(self.second))
 
     def texts(self, chosen: list[int]) -> list[str]:
-        return [as_text(self.cells.values[index]) for index in chosen]
+        return texts_of([self.cells.values[index] for index in chosen])
 
 
 def scan(cells: Distinct, rule: ColumnRule) -> Scan:
@@ -84,8 +87,7 @@ def scan(cells: Distinct, rule: ColumnRule) -> Scan:
         first = _plain_dates(values)
         second = first.copy()
     else:
-        first = _plain_text(values) if rule.takes_bare_numbers else np.full(len(values), nan)
-        second = np.where(first == np.floor(first), first, nan)
+        first, second = _plain_text(values if rule.takes_bare_numbers else [None] * len(values))
     words, gaps, codes = [], [], []
     for index in np.flatnonzero(np.isnan(first)).tolist():
         cell = values[index]
@@ -111,15 +113,23 @@ def _plain_dates(values: list[Cell]) -> Floats:
     return microseconds / 1e6
 
 
-def _plain_text(values: list[Cell]) -> Floats:
-    """A shortcut: the values of text that is a plain number, and NaN for all other cells."""
-    texts = [value if type(value) is str else "" for value in values]
+def _plain_text(values: Sequence[Cell]) -> tuple[Floats, Floats]:
+    """A shortcut: the readings of text that is a plain number, and NaN for all other cells."""
+    texts = [value.strip() if type(value) is str else "" for value in values]
     parsed = Array(texts, DataType.string()).cast(DataType.float64())
-    numbers: Floats = fill_nulls(parsed, nan, np.float64).copy()
-    numbers[np.abs(numbers) >= LARGEST_EXACT] = nan
-    if special := set(_NOT_PLAIN.findall("\n".join(["", *texts, ""]))):
-        numbers[[text in special for text in texts]] = nan
-    return numbers
+    first: Floats = fill_nulls(parsed, nan, np.float64).copy()
+    first[np.abs(first) >= LARGEST_EXACT] = nan
+    lines = "\n".join(["", *texts, ""])
+
+    def spelled(pattern: re.Pattern[str]) -> Mask:
+        found = set(pattern.findall(lines))
+        return np.fromiter(map(found.__contains__, texts), bool) if found else np.zeros(0, bool)
+
+    first[spelled(_CODE).nonzero()] = nan
+    second = np.where(first == np.floor(first), first, nan)
+    grouped = spelled(_GROUPED).nonzero()
+    second[grouped] = np.rint(1000 * first[grouped])
+    return first, second
 
 
 @dataclass(frozen=True)
@@ -162,11 +172,16 @@ def settle(table: Table, name: str, found: Scan, trained: ColumnRule | None = No
         )
         return Settled(values, None, doubt, mixed=True)
 
-    chosen: str | None
     if option:
-        chosen = option if option in proved or not proved else None
+        chosen: str | None = option if option in proved or not proved else None
+    elif found.kind == "datetime":
+        # In prediction the other rows may veto the model's order, but never supply one.
+        chosen = _sole([*proved, trained.date_order] if trained else proved)
     else:
-        chosen = _infer(table, found, twofold, proved, trained)
+        # The mark in 1.234 is a point exactly if its first reading is the smaller.
+        points = np.abs(found.first[twofold]) < np.abs(found.second[twofold])
+        marks = {"." if point else "," for point in np.unique(points)}
+        chosen = _decimal_mark(table, marks, proved, trained)
     if chosen:
         values = found.first if chosen == conventions[0] else found.second
         return Settled(np.where(twofold, values, either)[found.cells.codes], chosen)
@@ -178,33 +193,31 @@ def settle(table: Table, name: str, found: Scan, trained: ColumnRule | None = No
     return Settled(either[found.cells.codes], None, doubt)
 
 
-def _infer(
-    table: Table, found: Scan, twofold: Mask, proved: list[str], trained: ColumnRule | None
+def _decimal_mark(
+    table: Table, marks: set[str], proved: list[str], trained: ColumnRule | None
 ) -> str | None:
-    """The one convention that the column, its table and the model agree on."""
-    if found.kind == "datetime":
-        return _sole([*proved, trained.date_order if trained else None])
-    texts = found.texts(np.flatnonzero(twofold).tolist())
-    marks = {"." if "." in text else "," for text in texts}
-    learned = trained.decimal if trained else None
-    # Having seen 1.5 says nothing about what a comma means.
-    remembered = learned if trained and (trained.thousands or marks == {learned}) else None
-    if proved:
-        # Plain decimal points in training do not bind a file that proves its decimal commas.
-        return _sole([*proved, None if remembered == "." and marks == {"."} else remembered])
-    around = _sole(table_evidence(table))
+    """The convention for cells such as 1.234 and 1,234, whose marks are `marks`."""
+    shown = proved or [*filter(None, [_sole(table_evidence(table))])]
     # Between commas, "1,2" is as likely a list: too weak a reason to read 1.234 as 1234.
-    if around == "," and table.delimiter == "," and "." in marks and not remembered:
-        return None
-    if remembered or around:
-        return _sole([remembered, around])
+    weak = not proved and shown == [","] and table.delimiter == "," and "." in marks
     # Semicolons are the mark of a locale where 1.234 is a whole number.
-    return "." if marks == {"."} and learned != "," and table.delimiter != ";" else None
+    plain = marks == {"."} and table.delimiter != ";"
+    if trained is None:
+        return None if weak else _sole(shown or (["."] if plain else []))
+
+    # So that no answer depends on its batch, the model allows each spelling one reading. The
+    # request can confirm that reading or veto it, but cannot choose the other.
+    if trained.thousands or marks == {trained.decimal}:
+        return _sole([*shown, trained.decimal])
+    allowed = [
+        mark if mark == trained.decimal or not trained.large else OTHER_MARK[mark] for mark in marks
+    ]
+    confirmed = (shown and not weak) or (plain and not trained.decimal and not trained.large)
+    return _sole([*shown, *allowed]) if confirmed else None
 
 
-def _sole(conventions: list[Any]) -> str | None:
-    named = set(conventions) - {None}
-    return named.pop() if len(named) == 1 else None
+def _sole(conventions: Sequence[str | None]) -> str | None:
+    return conventions[0] if len(set(conventions)) == 1 else None
 
 
 def table_evidence(table: Table) -> list[str]:

@@ -72,7 +72,9 @@ def read_table(
             "The first line holds NUL bytes, so it is not UTF-8 text. If it is text, name its "
             "encoding, as in charset=utf-16-le."
         )
-    return read_csv(data, options, limits)
+    text = io.BytesIO(data)
+    del data
+    return read_csv(text, options, limits)
 
 
 def _unpacked(source: bytes | Path, limits: Limits) -> bytes:

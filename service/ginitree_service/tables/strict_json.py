@@ -63,4 +63,4 @@ def _too_deep(limits: Limits) -> TableError:
 def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
     if len(dict(pairs)) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise TableError(f"A JSON object has the duplicate key {show(key)}. Keep one.")
+        raise TableError(f"A JSON object has the key {show(key)} more than once. Keep one.")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
@@ -85,8 +85,9 @@ def find_name(name: str, names: Sequence[str]) -> str:
     return names[position]
 
 
-def suggest(name: str, names: Sequence[str]) -> str:
-    if close := get_close_matches(name[:200], names, 1):
+def suggest(name: str, names: Sequence[str], taken: Collection[str] = ()) -> str:
+    """A hint for a name that is not among `names`. Those `taken` stand for something else."""
+    if close := get_close_matches(name[:200], set(names) - set(taken), 1):
         return f"Did you mean {show(close[0])}?"
     return f"Its columns are {show_some(tuple(names), 20)}." if names else "It has no columns."
 
