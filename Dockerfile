@@ -21,6 +21,7 @@ ENV PATH=/opt/ginitree/bin:/usr/local/bin:/usr/bin:/bin \
     GINITREE_HOST=0.0.0.0 \
     GINITREE_PORT=8000 \
     GINITREE_DATA_DIR=/data \
+    GINITREE_PORTABLE_KERNELS=true \
     GINITREE_KERNEL_CACHE=/var/cache/ginitree
 USER 10001
 RUN ginitree compile

@@ -4,14 +4,17 @@ from collections.abc import Callable, Sequence
 
 from pydantic import BaseModel
 
-from ginitree import Categorical, TrainingSet, check_job
+from ginitree import Categorical, TrainingSet
 from ginitree.columns import Column, Label
 from ginitree.errors import InputError
 from ginitree.params import ForestParams, Task, TreeParams
+from ginitree.target import Target
+from ginitree.training_set import check_params
 from ginitree_service.tables import (
     ColumnRule,
     ColumnType,
     Table,
+    match_labels,
     read_labels,
     type_columns,
 )
@@ -38,23 +41,24 @@ class Recipe(BaseModel):
     def dates(self) -> set[str]:
         return {rule.name for rule in self.rules if rule.type == "datetime"}
 
-    def check(self, load: LoadColumns, params: TreeParams | ForestParams) -> None:
+    @property
+    def outcome_names(self) -> list[str]:
+        return [self.target] if self.weight is None else [self.target, self.weight]
+
+    def check(self, load: LoadColumns, params: TreeParams | ForestParams) -> Target:
         """Refuses what cannot work, reading only the columns that the profile cannot vouch for."""
         retyped = [name for name in self.features if name in self.column_types]
-        table = load([*self._outcomes(), *retyped])
+        table = load([*self.outcome_names, *retyped])
         self._typed(table, retyped)
-        check_job(
-            self._target(table, []),
-            params,
-            feature_names=self.features,
-            weight=self._weight(table, []),
-            task=self.task,
-            class_order=self.class_order,
+        target = Target(
+            self._target(table, []), self._weight(table, []), self.task, self.class_order
         )
+        check_params(target, params, self.features)
+        return target
 
     def prepare(self, load: LoadColumns) -> tuple[TrainingSet, "Recipe", list[str]]:
         """The training set, this recipe with its `rules`, and the warnings from reading."""
-        table = load([*self._outcomes(), *self.features])
+        table = load([*self.outcome_names, *self.features])
         columns, rules, warnings = self._typed(table, self.features)
         data = TrainingSet(
             columns,
@@ -65,8 +69,16 @@ class Recipe(BaseModel):
         )
         return data, self.model_copy(update={"rules": rules}), warnings
 
-    def _outcomes(self) -> list[str]:
-        return [self.target] if self.weight is None else [self.target, self.weight]
+    def new_outcomes(
+        self, table: Table, classes: Sequence[Label] | None, warnings: list[str]
+    ) -> tuple[Column, Column | None]:
+        """The target and the weights of new rows, for a model with these classes."""
+        if classes is None:
+            return self._target(table, warnings), self._weight(table, warnings)
+        return match_labels(table, self.target, classes), self._weight(table, warnings)
+
+    def column(self, table: Table, name: str) -> Column:
+        return self._typed(table, [name])[0][name]
 
     def _typed(
         self, table: Table, names: list[str]

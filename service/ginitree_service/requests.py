@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -30,6 +30,7 @@ from ginitree_service.tables import (
     table_from_json,
 )
 
+_HEAD_ROWS = 100
 _NAME = re.compile(r"\w[\w.-]*")
 
 
@@ -56,11 +57,30 @@ class Source:
     dataset: Dataset
     sent: Table | None = None
 
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.dataset.columns]
+
+    def head(self) -> Table:
+        """Enough of the table to show whether a model can read it."""
+        return self.sent or self.datasets.load(self.dataset, rows=_HEAD_ROWS)
+
     def load(self, columns: Sequence[str]) -> Table:
         return self.sent or self.datasets.load(self.dataset, columns)
 
 
+class OutcomeColumns(Request):
+    """Where a table of new rows has what a model should have predicted."""
+
+    target: str | None = None
+    """The column of true answers. By default, the one with the name that it had in training."""
+    weight: str | None = None
+    """A column of row weights. By default the model's own, if the table has it. Empty for none."""
+
+
 class TableRequest(Request):
+    needs_table: ClassVar[bool] = True
+
     dataset_id: str | None = None
     """A stored dataset. Give this, `rows` or `columns`."""
     rows: list[dict[str, Any]] | None = None
@@ -70,9 +90,14 @@ class TableRequest(Request):
 
     @model_validator(mode="after")
     def _take_one_table(self) -> Self:
-        if [self.dataset_id, self.rows, self.columns].count(None) != 2:
+        given = 3 - [self.dataset_id, self.rows, self.columns].count(None)
+        if given > 1 or (self.needs_table and not given):
             raise ValueError("Give exactly one of dataset_id, rows and columns.")
         return self
+
+    @property
+    def has_table(self) -> bool:
+        return (self.dataset_id, self.rows, self.columns) != (None, None, None)
 
     def source(self, datasets: Datasets, options: ReadOptions, limits: Limits) -> Source:
         if self.dataset_id is None:
@@ -116,6 +141,10 @@ class LearningRequest(TableRequest):
         kind = TreeParams if info.data.get("kind") == "tree" else ForestParams
         return kind.model_validate(given)
 
+    def set_aside(self) -> list[str]:
+        """Columns with another part to play, which are features only if `features` lists them."""
+        return []
+
     def recipe(self, dataset: Dataset) -> Recipe:
         """Settles each column's part, and refuses those that are unknown or doubtful."""
         names = [column.name for column in dataset.columns]
@@ -124,7 +153,8 @@ class LearningRequest(TableRequest):
         if weight == target:
             raise InputError(f"{target!r} cannot be both the target and the weight.")
         ignored = {find_name(name, names) for name in self.ignore}
-        chosen = set(names) - ignored - {target, weight}
+        aside = {find_name(name, names) for name in self.set_aside()}
+        chosen = set(names) - ignored - aside - {target, weight}
         if self.features is not None:
             chosen = {find_name(name, names) for name in self.features}
             if clash := sorted(chosen & (ignored | {target})):

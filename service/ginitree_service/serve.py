@@ -12,7 +12,13 @@ import uvicorn
 from ginitree_service.errors import StartupError
 from ginitree_service.jobs.process import Supervisor
 from ginitree_service.settings import Settings
-from ginitree_service.startup import configure_logging, load_kernels, loading, locked
+from ginitree_service.startup import (
+    choose_processor,
+    configure_logging,
+    load_kernels,
+    loading,
+    locked,
+)
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +50,7 @@ def run(settings: Settings) -> None:
     ):
         log.info("Starting, with data in %s", settings.data_dir.resolve())
         with loading():
+            choose_processor(settings)
             # Imported only now, so that the worker loads its libraries at the same time.
             from ginitree_service.access import load_access
             from ginitree_service.api.app import create_app

@@ -23,8 +23,8 @@ class Services:
         self.settings = settings
         self.limits: Limits = load(LimitSettings)
         self.store = Store(settings)
-        self.queue = JobQueue(self.store, settings.max_queued_jobs)
         self.serving = Serving(self.store, settings)
+        self.queue = JobQueue(self.store, self.serving, settings.max_queued_jobs)
         # Set at shutdown, so that requests which only wait for a job answer at once.
         self.stopping = threading.Event()
         # Uploads on their way in. Whatever is there now was left by a crash.

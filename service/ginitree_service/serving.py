@@ -3,16 +3,22 @@
 import threading
 import time
 from collections import OrderedDict
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, Self
 
+import numpy as np
 import orjson
 from pydantic_core import to_json
 
-from ginitree import Model, Prediction
+from ginitree import Categorical, Model, Prediction
+from ginitree.columns import label_text
+from ginitree.kernels.layout import Floats
 from ginitree_service.settings import Settings
 from ginitree_service.store import Store
 from ginitree_service.store.models import ModelRecord
 from ginitree_service.tables import Encoder, Table
+from ginitree_service.tables.table import match_names
+from ginitree_service.tables.writers import ResultColumn
 
 Unseen = Literal["missing", "error"]
 
@@ -25,17 +31,43 @@ class LoadedModel:
         self.id = record.id
         self.model = model
         self.recipe = record.recipe
+        self.dataset_id = record.dataset_id
         self.nbytes = model.nbytes
         self.trees = model.n_trees
         # Spelled once, and by the one encoder that takes whole numbers of any length.
         self.labels_as_json = [orjson.Fragment(to_json(c)) for c in model.classes or ()] or None
         self._encoder = Encoder(record.recipe.rules, model.features)
 
+    @classmethod
+    def read(cls, store: Store, model_id: str) -> Self:
+        record = store.models.get(model_id)
+        return cls(record, store.model_files.load(record.file))
+
+    def features_among(self, names: Sequence[str]) -> list[str]:
+        """The columns of a table that the model would read."""
+        return [names[at] for at in match_names(self.recipe.features, names) if at is not None]
+
+    def encode(self, table: Table, unseen: Unseen | None = None) -> tuple[Floats, list[str]]:
+        matrix, warnings = self._encoder.encode(table, unseen or self.model.params.unseen)
+        return matrix, [*table.notices, *warnings]
+
     def predict(
         self, table: Table, unseen: Unseen | None = None, threads: int | None = 1
     ) -> tuple[Prediction, list[str]]:
-        matrix, warnings = self._encoder.encode(table, unseen or self.model.params.unseen)
-        return self.model.predict_encoded(matrix, threads=threads), [*table.notices, *warnings]
+        matrix, warnings = self.encode(table, unseen)
+        return self.model.predict_encoded(matrix, threads=threads), warnings
+
+    @property
+    def answer_names(self) -> list[str]:
+        return ["prediction", *(f"probability_{label_text(c)}" for c in self.model.classes or ())]
+
+    def answer_columns(self, prediction: Prediction) -> dict[str, ResultColumn]:
+        """A prediction as a table, for `write_table`."""
+        values, probabilities = prediction
+        columns: list[ResultColumn] = [values]
+        if self.model.classes is not None and probabilities is not None:
+            columns = [Categorical(values.astype(np.int32), self.model.classes), *probabilities.T]
+        return dict(zip(self.answer_names, columns, strict=True))
 
 
 class _Meaning(NamedTuple):
@@ -87,8 +119,7 @@ class Serving:
         with self._loading:
             if loaded := self._cached(model_id):
                 return loaded
-            record = self._store.models.get(model_id)
-            loaded = LoadedModel(record, self._store.model_files.load(record.file))
+            loaded = LoadedModel.read(self._store, model_id)
             with self._lock:
                 size = loaded.nbytes + sum(other.nbytes for other in self._models.values())
                 while self._models and size > self._most_bytes:

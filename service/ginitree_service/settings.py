@@ -35,6 +35,8 @@ class Settings(BaseSettings):
 
     threads: PositiveInt | None = None
     """The threads of one job or large prediction. By default, one for each core."""
+    portable_kernels: bool = False
+    """Compile for any x86-64-v3 processor if this is one, so that machines can share kernels."""
     worker_jobs: PositiveInt = 2
     """How many jobs a worker runs at once."""
     worker_nice: int = Field(19, ge=0, le=19)
@@ -46,6 +48,12 @@ class Settings(BaseSettings):
 
     max_json_bytes: ByteSize = ByteSize(2**28)
     """The largest JSON request, such as a job with its rows. Table routes have `max_bytes`."""
+    max_explain_work: PositiveInt = 500_000_000
+    """The most rows × nodes that one request may have explained."""
+    max_explain_bytes: ByteSize = ByteSize(2**26)
+    """The largest reply of explanations, as estimated before any is worked out."""
+    max_importance_work: PositiveInt = 50_000_000
+    """The most rows × features × trees for permutation importance without a job."""
 
 
 Loaded = TypeVar("Loaded", bound=BaseSettings)

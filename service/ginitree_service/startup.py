@@ -3,6 +3,7 @@
 import fcntl
 import gc
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import quote
@@ -11,6 +12,11 @@ from ginitree_service.errors import StartupError
 from ginitree_service.settings import Settings
 
 log = logging.getLogger(__name__)
+
+# What x86-64-v3 adds to x86-64, as LLVM spells it.
+_X86_64_V3 = (
+    "avx avx2 bmi bmi2 cx16 f16c fma lzcnt movbe popcnt sahf sse3 sse4.1 sse4.2 ssse3 xsave"
+)
 
 
 def configure_logging(settings: Settings) -> None:
@@ -52,6 +58,17 @@ def loading() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def choose_processor(settings: Settings) -> None:
+    """Must come before numba is imported. Any other processor gets kernels of its own."""
+    if not settings.portable_kernels:
+        return
+    from llvmlite.binding import get_host_cpu_features
+
+    features = get_host_cpu_features()
+    if all(features.get(name) for name in _X86_64_V3.split()):
+        os.environ.update(NUMBA_CPU_NAME="x86-64-v3", NUMBA_CPU_FEATURES="")
 
 
 def load_kernels(settings: Settings) -> None:

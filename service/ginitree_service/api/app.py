@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 
 from ginitree.errors import GinitreeError
 from ginitree_service.access import Access
-from ginitree_service.api import datasets, health, jobs, models, predict, splits
+from ginitree_service.api import datasets, evidence, explain, health, jobs, models, predict, splits
 from ginitree_service.api.guard import OPEN_PATHS, Guard
 from ginitree_service.api.problems import Problem, declares, problem_for
 from ginitree_service.api.table_schemas import JsonTable
@@ -37,7 +37,7 @@ class Api(FastAPI):
             swagger_ui_oauth2_redirect_url=None,
             generate_unique_id_function=lambda route: route.name,
         )
-        for module in (datasets, jobs, predict, models, splits, health):
+        for module in (datasets, jobs, predict, explain, models, evidence, splits, health):
             self.include_router(module.router)
         for kind in (GinitreeError, HTTPException, RequestValidationError, ClientDisconnect):
             self.add_exception_handler(kind, _on_error)

@@ -4,16 +4,22 @@ import asyncio
 import time
 from typing import Annotated
 
-from fastapi import Header, Path, Query, Response
+from fastapi import Body, Header, Path, Query, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
+from starlette.responses import FileResponse
 
+from ginitree.errors import NotFoundError
 from ginitree_service.api.pages import ListWindow, Page
 from ginitree_service.api.problems import declares
 from ginitree_service.api.routing import Service, TableQuery, new_router
+from ginitree_service.api.table_schemas import table_reply
+from ginitree_service.errors import ConflictError
 from ginitree_service.jobs.types import AnyJob
+from ginitree_service.results import Scored
 from ginitree_service.services import Services
-from ginitree_service.store.jobs import Job, JobStatus
+from ginitree_service.store.jobs import Job, JobStatus, download_key
+from ginitree_service.tables import MEDIA_TYPES
 
 router = new_router("jobs")
 
@@ -41,7 +47,7 @@ class JobPage(Page[Job]):
     },
 )
 async def create_job(
-    job: AnyJob,
+    job: Annotated[AnyJob, Body()],
     response: Response,
     services: Service,
     query: Annotated[JobQuery, Query()],
@@ -83,6 +89,25 @@ async def get_job(id: JobId, services: Service, wait: Annotated[Wait, Query()] =
     return await _wait(services, await run_in_threadpool(services.store.jobs.get, id), wait)
 
 
+@router.get(
+    "/v1/jobs/{id}/download",
+    response_class=FileResponse,
+    responses={**table_reply("csv", "parquet"), **declares(404, 409, 422)},
+)
+def download_job_file(id: JobId, services: Service) -> FileResponse:
+    """Stream the file that a predict job wrote. `Range` resumes a broken download."""
+    job = services.store.jobs.get(id)
+    if job.type != "predict":
+        raise NotFoundError(f"Only a predict job writes a file. See this {job.type} job's result.")
+    if not isinstance(job.result, Scored):
+        raise ConflictError(f"Job {id} has a file only once it succeeds. Status: {job.status}.")
+    return FileResponse(
+        services.store.files.local_path(download_key(id)),
+        media_type=MEDIA_TYPES[job.result.format],
+        filename=f"{id}.{job.result.format}",
+    )
+
+
 @router.post("/v1/jobs/{id}/cancel", responses=declares(404, 422))
 def cancel_job(id: JobId, services: Service) -> Job:
     """Cancel a job, which then makes no model. A job that has ended stays as it is."""
@@ -91,7 +116,7 @@ def cancel_job(id: JobId, services: Service) -> Job:
 
 @router.delete("/v1/jobs/{id}", status_code=204, responses=declares(404, 409, 422))
 def delete_job(id: JobId, services: Service) -> None:
-    """Delete a job that has ended. Its model stays."""
+    """Delete a job that has ended. Its file goes with it, and its model stays."""
     services.store.jobs.delete(id)
 
 

@@ -6,16 +6,9 @@ from typing import Annotated, Self
 from fastapi import Path, Query, Response
 from pydantic import Field
 
-from ginitree.schemas import (
-    FeatureSummary,
-    Importance,
-    ImportanceMethod,
-    ModelSummary,
-    PruningTable,
-    Schema,
-)
+from ginitree.schemas import FeatureSummary, ModelSummary, PruningStep, PruningTable, Schema
 from ginitree_service import analysis
-from ginitree_service.api.pages import ListWindow, Page
+from ginitree_service.api.pages import ListWindow, Page, Paged, TreeWindow
 from ginitree_service.api.problems import declares
 from ginitree_service.api.routing import Loaded, Ref, Service, new_router
 from ginitree_service.requests import Name, Request
@@ -61,11 +54,14 @@ class Model(ModelSummary, _Identity):
     features: list[Feature]  # type: ignore[assignment]
     """In the table's order."""
     file_bytes: int = Field(examples=[4096])
+    pruning_url: str | None = Field(examples=["/v1/models/mdl_7d793037a0760186574b/pruning"])
+    """Where a single tree's pruning table is. Null for a forest."""
 
     @classmethod
     def of(cls, record: ModelRecord) -> Self:
         by_name = {feature.name: dict(feature) for feature in record.summary.features}
         features = [{**by_name[rule.name], "type": rule.type} for rule in record.recipe.rules]
+        pruning_url = f"/v1/models/{record.id}/pruning"
         return cls.model_validate(
             {
                 **dict(record),
@@ -74,6 +70,7 @@ class Model(ModelSummary, _Identity):
                 "weight": record.recipe.weight,
                 "features": features,
                 "file_bytes": record.file.size,
+                "pruning_url": pruning_url if record.summary.kind == "tree" else None,
             }
         )
 
@@ -95,6 +92,12 @@ class Alias(Schema):
     alias: str = Field(examples=["production"])
     version: int = Field(examples=[1])
     model_id: str = Field(examples=["mdl_7d793037a0760186574b"])
+
+
+class PruningPage(Paged, PruningTable):
+    __doc__ = PruningTable.__doc__
+    chosen: PruningStep | None
+    """The step that the model is, whichever page it is on. Null if it was not pruned."""
 
 
 class PruneRequest(Request):
@@ -143,21 +146,16 @@ def delete_alias(name: ModelName, alias: AliasName, services: Service) -> None:
     services.store.models.delete_alias(name, alias)
 
 
-@router.get("/v1/models/{ref}/importance", responses=declares(404, 422))
-def get_importance(
-    loaded: Loaded,
-    method: Annotated[
-        ImportanceMethod | None, Query(description="By default, the best that the model has.")
-    ] = None,
-) -> Importance:
-    """Rank the features by how much the model owes to them."""
-    return loaded.model.importance(method)
-
-
 @router.get("/v1/models/{ref}/pruning", responses=declares(404, 422))
-def get_pruning_table(loaded: Loaded) -> PruningTable:
+def get_pruning_table(loaded: Loaded, window: TreeWindow) -> PruningPage:
     """List the subtrees that cost-complexity pruning can cut a single tree back to."""
-    return loaded.model.pruning_path()
+    table = loaded.model.pruning_path()
+    return PruningPage(
+        risk=table.risk,
+        steps=table.steps[window.offset :][: window.limit],
+        chosen=next((step for step in table.steps if step.chosen), None),
+        **window.paged(len(table.steps)),
+    )
 
 
 @router.post("/v1/models/{ref}/prune", status_code=201, responses=declares(404, 413, 415, 422))

@@ -1,7 +1,10 @@
 """Prediction, the hot path."""
 
+import io
+import json
 import re
-from typing import Annotated
+from itertools import accumulate
+from typing import Annotated, Any
 
 import orjson
 from fastapi import APIRouter, Query, Request, Response
@@ -9,15 +12,17 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ginitree import Prediction
 from ginitree.columns import Label
 from ginitree.schemas import Schema
+from ginitree_service.api.accept import Output, preferred
 from ginitree_service.api.bodies import Upload, receive_table
 from ginitree_service.api.problems import declares
 from ginitree_service.api.routing import Ref, Service, TableQuery
-from ginitree_service.api.table_schemas import TABLE_BODY
+from ginitree_service.api.table_schemas import TABLE_BODY, table_reply
 from ginitree_service.services import Services
 from ginitree_service.serving import LoadedModel, Unseen
-from ginitree_service.tables import Table, read_table
+from ginitree_service.tables import MEDIA_TYPES, ResultFormat, read_table, write_table
 
 # Not `new_router`, whose routes make the next prediction look its ref up again.
 router = APIRouter(tags=["predict"])
@@ -30,6 +35,8 @@ _PLAIN_JSON = (b"application/json", b"application/json; charset=utf-8")
 # Up to here a request takes about a millisecond, and may hold up the event loop.
 _SMALL_BYTES = 32_768
 _SMALL_BYTES_TIMES_TREES = 4_000_000
+# Proxies commonly allow a reply 4 KiB of headers.
+_WARNING_HEADER_BYTES = 3000
 
 
 class Predictions(Schema):
@@ -46,7 +53,7 @@ class Predictions(Schema):
     """Unseen categories, absent columns, and choices made in reading the table."""
 
 
-class PredictQuery(TableQuery):
+class UnseenQuery(TableQuery):
     unseen: Unseen | None = Field(
         None,
         description="Whether a category not seen in training is a gap or an error. By default, "
@@ -54,25 +61,38 @@ class PredictQuery(TableQuery):
     )
 
 
+class PredictQuery(UnseenQuery):
+    output: Output | None = Field(
+        None, description="The reply's format. By default the one that `Accept` names, or JSON."
+    )
+
+
 @router.post(
     "/v1/models/{ref}/predict",
     response_model=Predictions,
-    responses=declares(404, 413, 415, 422),
+    responses={**table_reply("csv", "arrow", "parquet"), **declares(404, 413, 415, 422)},
     openapi_extra=TABLE_BODY,
 )
 async def predict(
     ref: Ref, request: Request, services: Service, query: Annotated[PredictQuery, Query()]
 ) -> Response:
-    """Predict each row of a table. Columns are matched by name, and extra ones are ignored."""
-    serving, options = services.serving, query.read_options()
-    loaded = serving.at_hand(ref) or await run_in_threadpool(serving.get, ref)
+    """Predict each row of a table. Columns are matched by name, and extra ones are ignored.
 
-    def answer(upload: Upload) -> bytes:
-        table = upload.read(options, services.limits)
-        return _answer(loaded, table, query.unseen, services.settings.threads)
+    A reply that is a file has the columns `prediction` and `probability_<class>`. Its headers
+    `Ginitree-Model-Id` and `Ginitree-Warnings` (a JSON list) hold the rest.
+    """
+    serving, options, threads = services.serving, query.read_options(), services.settings.threads
+    loaded = serving.at_hand(ref) or await run_in_threadpool(serving.get, ref)
+    output = query.output or preferred(request.headers.get("accept", ""))
+
+    def answer(upload: Upload) -> Response:
+        predicted = loaded.predict(upload.read(options, services.limits), query.unseen, threads)
+        if output == "json":
+            return Response(_as_json(loaded, *predicted), media_type=_JSON)
+        return _as_file(loaded, *predicted, output)
 
     async with receive_table(request, services) as upload:
-        return Response(await run_in_threadpool(answer, upload), media_type=_JSON)
+        return await run_in_threadpool(answer, upload)
 
 
 class FastLane:
@@ -108,30 +128,50 @@ class FastLane:
         return await send({"type": "http.response.body", "body": reply})
 
     def _answer(self, loaded: LoadedModel, body: bytes) -> bytes:
-        return _answer(loaded, read_table(body, content_type=_JSON, limits=self._limits))
+        table = read_table(body, content_type=_JSON, limits=self._limits)
+        return _as_json(loaded, *loaded.predict(table))
 
     def _model_if_small(self, scope: Scope) -> LoadedModel | None:
         found = PREDICT_PATH.fullmatch(scope["path"])
         if not found or scope["method"] != "POST" or scope["query_string"]:
             return None
         headers = dict(scope["headers"])
+        if preferred(headers.get(b"accept", b"").decode("latin-1")) != "json":
+            return None
         size = int(headers.get(b"content-length", 0))
         plain = headers.get(b"content-type") in _PLAIN_JSON and b"content-encoding" not in headers
         loaded = self._serving.at_hand(found[1]) if plain and 0 < size <= _SMALL_BYTES else None
         return loaded if loaded and size * loaded.trees <= _SMALL_BYTES_TIMES_TREES else None
 
 
-def _answer(
-    loaded: LoadedModel, table: Table, unseen: Unseen | None = None, threads: int | None = 1
-) -> bytes:
-    """`Predictions` as JSON, written straight from the arrays."""
-    prediction, warnings = loaded.predict(table, unseen, threads)
+def prediction_fields(
+    loaded: LoadedModel, prediction: Prediction, warnings: list[str]
+) -> dict[str, Any]:
+    """`Predictions`, for orjson to write straight from the arrays."""
     labels, values = loaded.labels_as_json, prediction.values
-    reply = {
+    return {
         "model_id": loaded.id,
         "classes": labels,
         "predictions": values if labels is None else [labels[k] for k in values.tolist()],
         "probabilities": prediction.probabilities,
         "warnings": warnings,
     }
+
+
+def _as_json(loaded: LoadedModel, prediction: Prediction, warnings: list[str]) -> bytes:
+    reply = prediction_fields(loaded, prediction, warnings)
     return orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _as_file(
+    loaded: LoadedModel, prediction: Prediction, warnings: list[str], output: ResultFormat
+) -> Response:
+    content = io.BytesIO()
+    write_table([loaded.answer_columns(prediction)], content, output)
+    # json.dumps escapes all but printable ASCII, so a user's text cannot break out of the header.
+    sizes = accumulate(len(json.dumps(warning)) for warning in warnings)
+    shown = warnings[: sum(size <= _WARNING_HEADER_BYTES for size in sizes)]
+    if len(shown) < len(warnings):
+        shown.append(f"Further warnings, which a JSON reply lists: {len(warnings) - len(shown)}.")
+    headers = {"Ginitree-Model-Id": loaded.id, "Ginitree-Warnings": json.dumps(shown)}
+    return Response(content.getvalue(), headers=headers, media_type=MEDIA_TYPES[output])

@@ -136,7 +136,8 @@ def get_node_splits(
     max_candidates: Annotated[MaxCandidates, Query()] = _CANDIDATES,
 ) -> SplitReport:
     """Show every way that a node could have been split, worked out from the training data."""
-    report = analysis.node_report(services.store, loaded, tree, node, max_candidates)
+    data = analysis.training_set(services.store, loaded)
+    report = loaded.model.node_report(data, tree, node, max_candidates)
     return _dated(SplitReport, report, loaded.recipe.dates)
 
 

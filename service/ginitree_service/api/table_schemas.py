@@ -4,7 +4,7 @@ from typing import Any
 
 from ginitree.columns import Label
 from ginitree.schemas import Schema
-from ginitree_service.tables import MEDIA_TYPES
+from ginitree_service.tables import MEDIA_TYPES, ResultFormat
 
 
 class JsonTable(Schema):
@@ -25,6 +25,12 @@ _FILE_TYPES = (
     MEDIA_TYPES["parquet"],
     MEDIA_TYPES["arrow"],
 )
+
+
+def table_reply(*formats: ResultFormat) -> dict[int | str, dict[str, Any]]:
+    """The `responses` of a route that can answer with a file in these formats."""
+    return {200: {"content": {MEDIA_TYPES[name]: {"schema": _FILE} for name in formats}}}
+
 
 # A route's `openapi_extra`.
 TABLE_BODY: dict[str, Any] = {

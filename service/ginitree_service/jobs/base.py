@@ -5,18 +5,23 @@ import threading
 import time
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from dbos import DBOS
+from pydantic import ConfigDict
 
 from ginitree.errors import GinitreeError
 from ginitree_service.requests import Source, TableRequest
+from ginitree_service.results import Result
+from ginitree_service.serving import LoadedModel, Serving
 from ginitree_service.store import Store
 from ginitree_service.store.jobs import Job
 
 log = logging.getLogger(__name__)
 
 Json = TypeVar("Json")
+# A job's result, and its warnings.
+Outcome = tuple[Result, list[str]]
 
 # How often a job writes its progress, and so how soon it sees that it was cancelled.
 _REPORT_SECONDS = 0.2
@@ -40,6 +45,9 @@ class Run:
 
     def source(self) -> Source:
         return Source(self.store.datasets, self.store.datasets.get(self._dataset_id))
+
+    def load(self, model_id: str) -> LoadedModel:
+        return LoadedModel.read(self.store, model_id)
 
     def step(self, name: str, work: Callable[[], Json]) -> Json | None:
         """Runs `work` durably: after a crash, a finished step gives its recorded result again.
@@ -82,8 +90,12 @@ class Run:
 class JobRequest(TableRequest):
     """A subclass is a type of job: its fields are the request, and its methods the work."""
 
+    def pinned(self, store: Store) -> Self:
+        """This job with ids in place of whatever could come to mean something else."""
+        return self
+
     @abstractmethod
-    def check(self, source: Source) -> None:
+    def check(self, source: Source, serving: Serving) -> None:
         """Runs in the API before the job is accepted. Raises InputError if it cannot work."""
 
     @abstractmethod
@@ -94,3 +106,35 @@ class JobRequest(TableRequest):
         """Only what was given, since giving a parameter can turn off its tuning."""
         given = self.model_dump(mode="json", exclude_unset=True, exclude={"rows", "columns"})
         return {**self.model_dump(include={"type"}), **given, "dataset_id": dataset_id}
+
+
+class ReportingJob(JobRequest):
+    """A job that makes no model."""
+
+    @abstractmethod
+    def work(self, run: Run) -> Outcome:
+        """Starts again from the beginning after a crash."""
+
+    def run(self, run: Run) -> None:
+        def report() -> None:
+            result, warnings = self.work(run)
+            run.store.jobs.finish(run.job_id, result, warnings)
+
+        run.step("report", report)
+
+
+class ModelJob(ReportingJob):
+    """A job on a stored model."""
+
+    model: str
+    """A model's id, `name`, `name@3` or `name@alias`. The job keeps the version that this means
+    when it is accepted."""
+
+    def pinned(self, store: Store) -> Self:
+        return self.model_copy(update={"model": store.models.resolve(self.model)})
+
+
+def example(**fields: Any) -> ConfigDict:
+    """The `model_config` that shows this job on a stored dataset in the API's description."""
+    job = {"dataset_id": "ds_9e107d9d372bb6826bd8", **fields}
+    return ConfigDict(json_schema_extra={"examples": [job]})

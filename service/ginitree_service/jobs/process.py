@@ -13,7 +13,13 @@ from typing import NoReturn, Self
 
 from ginitree_service.errors import StartupError
 from ginitree_service.settings import Settings
-from ginitree_service.startup import configure_logging, load_kernels, loading, locked
+from ginitree_service.startup import (
+    choose_processor,
+    configure_logging,
+    load_kernels,
+    loading,
+    locked,
+)
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +80,7 @@ def run_worker(settings: Settings, name: str, *, supervised: bool) -> NoReturn:
     refusal = f"A worker named {name!r} is already running. Choose another with --name."
     with locked(settings, f"worker-{name}", refusal=None if supervised else refusal):
         with loading():
+            choose_processor(settings)
             from ginitree_service.jobs.worker import Worker
 
             load_kernels(settings)

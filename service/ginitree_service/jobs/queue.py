@@ -8,6 +8,7 @@ from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
 from ginitree_service.errors import BusyError
 from ginitree_service.jobs.base import JobRequest
+from ginitree_service.serving import Serving
 from ginitree_service.store import Store
 from ginitree_service.store.jobs import Job
 from ginitree_service.store.schema import JOB_ID_PREFIX, new_id
@@ -43,8 +44,9 @@ def set_up_queue(store: Store, jobs_per_worker: int) -> None:
 class JobQueue:
     """The API's side. It needs a worker to have run `set_up_queue`."""
 
-    def __init__(self, store: Store, most_queued: int) -> None:
+    def __init__(self, store: Store, serving: Serving, most_queued: int) -> None:
         self._store = store
+        self._serving = serving
         self._most_queued = most_queued
         self._client = _client(store)
 
@@ -57,8 +59,9 @@ class JobQueue:
         if earlier := jobs.repeated(idempotency_key, digest):
             return earlier
 
+        request = request.pinned(self._store)
         source = request.source(datasets, options, limits)
-        request.check(source)
+        request.check(source, self._serving)
         job_id, dataset = new_id(JOB_ID_PREFIX), source.dataset
         try:
             with (

@@ -22,7 +22,7 @@ class Store:
         self.model_files = ModelFiles(self.files, key)
         self.datasets = Datasets(self.database, self.files)
         self.models = Models(self.database, self.files)
-        self.jobs = Jobs(self.database)
+        self.jobs = Jobs(self.database, self.files)
 
     def close(self) -> None:
         self.database.engine.dispose()

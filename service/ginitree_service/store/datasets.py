@@ -20,6 +20,7 @@ from ginitree_service.tables import (
     ColumnProfile,
     Table,
     TableError,
+    load_chunks,
     load_table,
     profile,
     save_table,
@@ -101,6 +102,9 @@ class Datasets:
         self, dataset: Dataset, columns: Sequence[str] | None = None, *, rows: int | None = None
     ) -> Table:
         return load_table(self._files.local_path(_key(dataset.id)), columns, rows=rows)
+
+    def chunks(self, dataset: Dataset, columns: Sequence[str], rows: int) -> Iterator[Table]:
+        return load_chunks(self._files.local_path(_key(dataset.id)), columns, rows=rows)
 
     def delete(self, dataset_id: str) -> None:
         user = sa.select(jobs.c.id).where(

@@ -9,7 +9,9 @@ from pydantic import Field
 from ginitree.errors import NotFoundError
 from ginitree.schemas import Schema
 from ginitree_service.errors import ConflictError
+from ginitree_service.results import Result
 from ginitree_service.store.database import Database
+from ginitree_service.store.files import Files
 from ginitree_service.store.schema import jobs, now
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -28,9 +30,10 @@ class Job(Schema):
     """What was asked for. A table sent with the job appears as the dataset that it became."""
     dataset_id: str = Field(examples=["ds_9e107d9d372bb6826bd8"])
     model_id: str | None = Field(examples=["mdl_7d793037a0760186574b"])
-    """The model that a training job made, once it has succeeded."""
-    result: dict[str, Any] | None = Field(examples=[{"name": "loans", "version": 1}])
-    """What the job gave, once it has succeeded. For training, the model's name and version."""
+    """The model that a `train` or `tune` job made, once it has succeeded."""
+    result: Result | None = Field(examples=[{"name": "loans", "version": 1}])
+    """Once it has succeeded: `Trained` for `train`, `Tuned` for `tune`, `Scored` for `predict`,
+    and for the other types the schema of the same name."""
     error: str | None = Field(examples=[None])
     """Why it failed."""
     warnings: list[str] = Field(examples=[[]])
@@ -44,8 +47,9 @@ class Job(Schema):
 
 
 class Jobs:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, files: Files) -> None:
         self._database = database
+        self._files = files
 
     def add(
         self,
@@ -123,16 +127,31 @@ class Jobs:
     def succeed(self, connection: sa.Connection, job_id: str, **outcome: Any) -> None:
         _change(connection, job_id, status="succeeded", progress=1.0, finished_at=now(), **outcome)
 
+    def finish(self, job_id: str, result: Result, warnings: list[str]) -> None:
+        """The success of a job with no model. One that was cancelled meanwhile keeps no file."""
+        with self._database.write() as connection:
+            self.succeed(
+                connection, job_id, result=result.model_dump(mode="json"), warnings=warnings
+            )
+            status = connection.scalar(sa.select(jobs.c.status).filter_by(id=job_id))
+        if status != "succeeded":
+            self._files.delete(download_key(job_id))
+
     def delete(self, job_id: str) -> None:
         with self._database.write() as connection:
             job = _get(connection, job_id)
             if not job.finished:
                 raise ConflictError(f"Job {job_id} is {job.status}. Cancel it, then delete it.")
             connection.execute(jobs.delete().where(jobs.c.id == job_id))
+        self._files.delete(download_key(job_id))
 
     def _change(self, job_id: str, **values: Any) -> bool:
         with self._database.write() as connection:
             return _change(connection, job_id, **values)
+
+
+def download_key(job_id: str) -> str:
+    return f"downloads/{job_id}"
 
 
 def _change(connection: sa.Connection, job_id: str, **values: Any) -> bool:

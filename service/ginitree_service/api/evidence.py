@@ -1,0 +1,130 @@
+"""How good a model is, and what it owes to each feature."""
+
+from typing import Annotated
+
+from fastapi import Query, Request
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from ginitree import partial_dependence, permutation_importance, schemas
+from ginitree.errors import InputError
+from ginitree.schemas import Evaluation, Importance, ImportanceMethod
+from ginitree_service import analysis
+from ginitree_service.api.bodies import Upload, receive_table
+from ginitree_service.api.problems import declares
+from ginitree_service.api.routing import Loaded, Service, TableQuery, new_router
+from ginitree_service.api.table_schemas import TABLE_BODY
+from ginitree_service.requests import OutcomeColumns, Source, TableRequest
+from ginitree_service.tables import format_datetime
+
+router = new_router("evidence")
+
+# What fitting a tree again costs, in passes of the table through a finished one.
+_PASSES_PER_FIT = 10
+
+
+class EvaluateQuery(TableQuery, OutcomeColumns):
+    dataset_id: str | None = Field(None, description="A stored dataset, in place of a body.")
+
+
+class Metrics(Evaluation):
+    """A model's quality on a table. A metric that does not apply to the task is null."""
+
+    model_id: str = Field(examples=["mdl_7d793037a0760186574b"])
+    """The version that was scored."""
+    weight: str | None = Field(examples=[None])
+    """The column that weighted the rows."""
+    warnings: list[str] = Field(
+        examples=[["Left out 2 of 15 rows, which have no target or no weight."]]
+    )
+
+
+class PartialDependence(schemas.PartialDependence):
+    """The mean output when every row is given each value of one feature in turn. A datetime
+    feature's values are in ISO 8601."""
+
+    model_id: str = Field(examples=["mdl_7d793037a0760186574b"])
+    warnings: list[str] = Field(examples=[[]])
+
+
+@router.post(
+    "/v1/models/{ref}/evaluate",
+    responses=declares(404, 413, 415, 422),
+    openapi_extra={"requestBody": {**TABLE_BODY["requestBody"], "required": False}},
+)
+async def evaluate(
+    loaded: Loaded, request: Request, services: Service, query: Annotated[EvaluateQuery, Query()]
+) -> Metrics:
+    """Score a model on a table that has the target: the body, or a stored dataset."""
+
+    def answer(upload: Upload) -> Metrics:
+        options, limits = query.read_options(), services.limits
+        if (query.dataset_id is None) == (upload.content == b""):
+            raise InputError("Give either a table as the body, or dataset_id in the query.")
+        if query.dataset_id is None:
+            new = analysis.examples(loaded, upload.read(options, limits), query)
+        else:
+            stored = TableRequest(dataset_id=query.dataset_id)
+            source = stored.source(services.store.datasets, options, limits)
+            new = analysis.stored_examples(loaded, source, query)
+        if query.dataset_id == loaded.dataset_id:
+            new.warnings.append(
+                "The model was trained on this dataset, so these figures flatter it. Its own "
+                "`evaluation` comes from rows that it did not fit."
+            )
+        found = loaded.model.evaluate(new.examples, services.settings.threads)
+        return Metrics(**dict(found), model_id=loaded.id, weight=new.weight, warnings=new.warnings)
+
+    async with receive_table(request, services) as upload:
+        return await run_in_threadpool(answer, upload)
+
+
+@router.get("/v1/models/{ref}/importance", responses=declares(404, 409, 422))
+def get_importance(
+    loaded: Loaded,
+    services: Service,
+    method: Annotated[
+        ImportanceMethod | None,
+        Query(description="By default `corrected`, or `mdi` if the model lacks that."),
+    ] = None,
+) -> Importance:
+    """Rank the features by how much the model owes to them.
+
+    `permutation` shuffles the training data, and scores each row by trees that did not fit it.
+    """
+    model, settings = loaded.model, services.settings
+    if method != "permutation":
+        return model.importance(method)
+    work = model.rows * len(model.features) * model.n_trees
+    if not (model.evaluation and model.evaluation.method == "out_of_bag"):
+        work *= model.params.cv_folds * _PASSES_PER_FIT
+    if work > settings.max_importance_work:
+        raise InputError(
+            "Permutation importance of this model is more work than GINITREE_MAX_IMPORTANCE_WORK "
+            f'allows a request. POST {{"type": "importance", "model": "{loaded.id}"}} to /v1/jobs.'
+        )
+    data = analysis.training_set(services.store, loaded)
+    return permutation_importance(model, data, threads=settings.threads)
+
+
+@router.get("/v1/models/{ref}/partial-dependence", responses=declares(404, 409, 422))
+def get_partial_dependence(
+    loaded: Loaded,
+    services: Service,
+    feature: Annotated[str, Query(description="The feature to vary.", examples=["credit"])],
+    points: Annotated[int, Query(ge=2, le=200, description="The most values to try.")] = 20,
+    dataset_id: Annotated[
+        str | None, Query(description="The rows to average over. By default, the training data.")
+    ] = None,
+) -> PartialDependence:
+    """Show how the model's mean output changes with one feature."""
+    store, warnings = services.store, list[str]()
+    if dataset_id is None:
+        matrix = analysis.training_set(store, loaded).matrix
+    else:
+        source = Source(store.datasets, store.datasets.get(dataset_id))
+        matrix, warnings = loaded.encode(analysis.load_features(loaded, source))
+    found = partial_dependence(loaded.model, matrix, feature, points, services.settings.threads)
+    if feature in loaded.recipe.dates:
+        found.values = [format_datetime(float(value)) for value in found.values]
+    return PartialDependence(**dict(found), model_id=loaded.id, warnings=warnings)
