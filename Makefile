@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: run test lint bench openapi test-install test-docker pins
+.PHONY: run test lint bench openapi test-install test-docker test-cluster test-browser pins
 
 run: $(VENV)/.run
 	$(BIN)/ginitree serve $(ARGS)
@@ -28,6 +28,12 @@ test-install: $(BIN)/python
 
 test-docker: $(BIN)/python
 	PYTHON=$(abspath $(BIN)/python) scripts/check_image.sh
+
+test-cluster: $(VENV)/.dev
+	BIN=$(abspath $(BIN)) scripts/check_cluster.sh $(ARGS)
+
+test-browser: $(VENV)/.dev
+	BIN=$(abspath $(BIN)) scripts/check_browser.sh $(ARGS)
 
 # Rewrites the pins after a change to the dependencies in pyproject.toml.
 pins: $(BIN)/python

@@ -40,7 +40,7 @@ def test_an_unknown_path_or_method_gets_a_problem_document(api):
 
 
 def test_the_manual_names_every_route_and_setting():
-    manual = (ROOT / "docs" / "api.md").read_text() + (ROOT / "docs" / "operations.md").read_text()
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     routes = [f"`{method.upper()} {path}`" for method, path, _ in OPERATIONS]
     settings = [
         f"`GINITREE_{n.upper()}`" for n in Settings.model_fields | LimitSettings.model_fields

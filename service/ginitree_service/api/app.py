@@ -12,10 +12,24 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from ginitree.errors import GinitreeError
+from ginitree_service import console
 from ginitree_service.access import Access
-from ginitree_service.api import datasets, evidence, explain, health, jobs, models, predict, splits
+from ginitree_service.api import (
+    datasets,
+    evidence,
+    explain,
+    exports,
+    health,
+    jobs,
+    mlflow,
+    models,
+    predict,
+    splits,
+    v2,
+)
+from ginitree_service.api.dialects import error_reply
 from ginitree_service.api.guard import OPEN_PATHS, Guard
-from ginitree_service.api.problems import Problem, declares, problem_for
+from ginitree_service.api.problems import Problem, declares
 from ginitree_service.api.table_schemas import JsonTable
 from ginitree_service.services import Services
 
@@ -25,6 +39,20 @@ Upload a table, train a CART tree or a random forest on it, and predict.
 On loopback no key is needed. Anywhere else, send `Authorization: Bearer KEY`.
 Errors are RFC 9457 problem documents, whose `detail` gives the cause and the fix.
 """
+_RESOURCES = (
+    datasets,
+    jobs,
+    predict,
+    explain,
+    models,
+    exports,
+    evidence,
+    splits,
+    v2,
+    mlflow,
+    health,
+    console,
+)
 
 
 class Api(FastAPI):
@@ -33,11 +61,12 @@ class Api(FastAPI):
             title="ginitree",
             version=version("ginitree"),
             description=_DESCRIPTION,
+            docs_url=None,  # The console serves that page, with nothing from the network.
             redoc_url=None,
             swagger_ui_oauth2_redirect_url=None,
             generate_unique_id_function=lambda route: route.name,
         )
-        for module in (datasets, jobs, predict, explain, models, evidence, splits, health):
+        for module in _RESOURCES:
             self.include_router(module.router)
         for kind in (GinitreeError, HTTPException, RequestValidationError, ClientDisconnect):
             self.add_exception_handler(kind, _on_error)
@@ -60,8 +89,8 @@ class Api(FastAPI):
         return document
 
 
-async def _on_error(_request: Request, error: Exception) -> Response:
-    return problem_for(error)
+async def _on_error(request: Request, error: Exception) -> Response:
+    return error_reply(error, request.scope["path"])
 
 
 def create_app(services: Services, access: Access) -> ASGIApp:

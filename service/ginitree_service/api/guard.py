@@ -7,11 +7,21 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ginitree_service.access import Access
-from ginitree_service.api.predict import PREDICT_PATH
-from ginitree_service.api.problems import problem_for
+from ginitree_service.api.dialects import error_reply, only_predicts
 from ginitree_service.settings import is_loopback
 
-OPEN_PATHS = frozenset({"/health/live", "/health/ready", "/openapi.json", "/docs"})
+OPEN_PATHS = frozenset(
+    {
+        "/health/live",
+        "/health/ready",
+        "/v2/health/live",
+        "/v2/health/ready",
+        "/openapi.json",
+        "/docs",
+        "/",
+    }
+)
+_CONSOLE_FILES = "/console/"
 
 _HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::\d+)?")
 
@@ -40,10 +50,10 @@ class Guard:
         except Exception as error:
             if started:
                 raise
-            await problem_for(error)(scope, receive, send)
+            await error_reply(error, scope["path"])(scope, receive, send)
 
     def _check_key(self, path: str, headers: dict[bytes, bytes]) -> None:
-        if path in OPEN_PATHS:
+        if path in OPEN_PATHS or path.startswith(_CONSOLE_FILES):
             return
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
         scope = self._access.scope_of(key.strip()) if scheme.lower() == b"bearer" else None
@@ -54,7 +64,7 @@ class Guard:
                 "or else the key that the service printed at its first start.",
                 {"WWW-Authenticate": "Bearer"},
             )
-        if scope == "predict" and not PREDICT_PATH.fullmatch(path):
+        if scope == "predict" and not only_predicts(path):
             raise HTTPException(403, "This key may only predict. Use the full key.")
 
     def _check_local(self, headers: dict[bytes, bytes]) -> None:

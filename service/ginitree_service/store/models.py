@@ -25,7 +25,7 @@ class ModelDraft(BaseModel):
 
     id: str
     name: str
-    dataset_id: str
+    dataset_id: str | None  # None for an imported model.
     job_id: str | None
     parent_id: str | None
     file: ModelFile

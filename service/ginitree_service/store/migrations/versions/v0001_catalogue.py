@@ -44,7 +44,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime, nullable=False, index=True),
         sa.Column("name", sa.Text, sa.ForeignKey("model_names.name"), nullable=False),
         sa.Column("version", sa.Integer, nullable=False),
-        sa.Column("dataset_id", sa.Text, nullable=False),
+        sa.Column("dataset_id", sa.Text),
         sa.Column("job_id", sa.Text, unique=True),
         sa.Column("parent_id", sa.Text),
         sa.Column("file", sa.JSON, nullable=False),

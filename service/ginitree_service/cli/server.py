@@ -1,4 +1,4 @@
-"""The `ginitree` command. Each command imports what it needs, so that `--help` is quick."""
+"""The commands that run the service."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,14 +7,7 @@ from typing import Annotated
 
 import typer
 
-app = typer.Typer(
-    help="Train, explain and serve exact CART trees and forests. "
-    "Every setting can also be given as GINITREE_<NAME>.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
+app = typer.Typer()
 
 DataDir = Annotated[
     Path | None, typer.Option(help="Where everything is kept.  [default: ginitree-data]")

@@ -1,0 +1,5 @@
+"""Models out of the service and into it."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["models"])

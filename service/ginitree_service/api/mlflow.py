@@ -1,0 +1,5 @@
+"""MLflow's scoring formats."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["predict"])
