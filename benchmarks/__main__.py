@@ -1,19 +1,28 @@
-"""`python -m benchmarks [suite ...]` prints each suite's tables as Markdown."""
+"""`python -m benchmarks [--quick] [suite[.table] ...]` prints each suite's tables as Markdown."""
 
 import importlib
 import sys
+from pathlib import Path
 
 import pytest
 
 from ginitree.warmup import warm_up
 
-SUITES = ("training", "options", "accuracy", "explaining", "serving", "files")
+SUITES = [
+    path.stem
+    for path in sorted(Path(__file__).parent.glob("[a-z]*.py"))
+    if "\nTABLES" in path.read_text()
+]
 
-if unknown := set(sys.argv[1:]) - set(SUITES):
+wanted = [word for word in sys.argv[1:] if word != "--quick"]
+if unknown := {word.split(".")[0] for word in wanted} - set(SUITES):
     sys.exit(f"There is no suite {unknown.pop()!r}. Choose from {', '.join(SUITES)}.")
 warm_up()
-for name in sys.argv[1:] or SUITES:
+for word in wanted or SUITES:
+    name, _, only = word.partition(".")
     for table in importlib.import_module(f"benchmarks.{name}").TABLES:
+        if only and table.__name__ != only:
+            continue
         print(f"\n### {table.__doc__}\n")
         try:
             for index, row in enumerate(table()):

@@ -1,5 +1,6 @@
 """Timing, and the tables that are timed."""
 
+import sys
 import time
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from ginitree.columns import as_numbers, recode, take
 from tests.core.support import load
 
 THREADS = 2
+QUICK = "--quick" in sys.argv
 
 
 def race(*contenders, rounds=3):
