@@ -2,7 +2,7 @@
 
 from ginitree.calibration import Calibration, calibrate_unseen, fit_calibration
 from ginitree.fitted import AUTO_MIN_ROWS, Unseen
-from ginitree.forest import fit_forest
+from ginitree.forest import Batches, fit_forest
 from ginitree.grower import Progress
 from ginitree.metrics import evaluate
 from ginitree.model import Model
@@ -11,7 +11,6 @@ from ginitree.problem import Problem
 from ginitree.schemas import Evaluation
 from ginitree.single_tree import fit_tree
 from ginitree.suspects import warnings_about
-from ginitree.threads import thread_count
 from ginitree.training_set import TrainingSet
 
 
@@ -21,16 +20,20 @@ def fit(
     *,
     threads: int | None = None,
     progress: Progress | None = None,
+    batches: Batches | None = None,
 ) -> Model:
     """Fit a tree or a forest, according to the kind of `params`.
 
     `threads` defaults to all cores and never changes the result. `progress` is called with the
     fraction done, from any of the threads; an exception that it raises stops the fit.
+    `batches` holds a forest's trees, if they were grown elsewhere.
     """
     params = params or TreeParams()
-    threads = thread_count(threads, len(data) * len(data.features))
     problem = Problem(data, params, threads)
-    fitted = (fit_forest if params.kind == "forest" else fit_tree)(problem, threads, progress)
+    if params.kind == "forest":
+        fitted = fit_forest(problem, progress, batches)
+    else:
+        fitted = fit_tree(problem, progress)
     calibration = _calibration(problem, fitted.unseen)
     chosen = fitted.chosen | {"calibration": calibration.method if calibration else "none"}
     warnings = list(data.warnings)

@@ -12,11 +12,11 @@ from ginitree.problem import Problem
 from ginitree.schemas import FeatureImportance, Importance, ImportanceMethod
 
 
-def corrected_decreases(problem: Problem, tree: Tree, held_out: Sequence[Visits]) -> Floats:
+def corrected_decreases(problem: Problem, tree: Tree, held_out: Visits) -> Floats:
     """Each feature's decrease in impurity, as rows that the tree did not fit judge it."""
     target, data = problem.target, problem.data
     n_classes = len(data.leaf_factor)
-    rows, leaves, shares = map(np.concatenate, zip(*held_out, strict=True))
+    rows, leaves, shares = held_out
     weights = shares * problem.split_weights(rows)
     if n_classes:
         sums = trees.node_sums(tree, leaves, target.labels[rows], weights, n_classes + 1)

@@ -29,6 +29,10 @@ class Visits(NamedTuple):
     leaves: Indexes
     shares: Floats
 
+    @classmethod
+    def none(cls) -> "Visits":
+        return cls(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0))
+
 
 class Predictor:
     """Averages the outputs of some trees: class shares, or with no classes the mean target."""
@@ -123,6 +127,12 @@ class Predictor:
             done, count = kernel.wander(tree, self.missing, matrix, rows, *found)
             yield Visits(found.rows[:count], found.leaves[:count], found.shares[:count])
             rows = rows[done:]
+
+    def all_visits(self, matrix: Floats, rows: Indexes) -> Visits:
+        parts = list(self.visits(matrix, rows))
+        return (
+            parts[0] if len(parts) == 1 else Visits(*map(np.concatenate, zip(*parts, strict=True)))
+        )
 
     def add(self, visits: Visits, out: Floats, index: int = 0) -> None:
         """Add one tree's outputs to the rows of `out` that visited it."""

@@ -9,12 +9,12 @@ import numpy as np
 from ginitree.columns import Feature
 from ginitree.kernels import layout
 from ginitree.kernels.categorical import FEW_LEVELS
-from ginitree.kernels.layout import Data, Floats, Records
+from ginitree.kernels.layout import Data, Floats, Records, Tree
 from ginitree.params import ForestParams, Params, Task
-from ginitree.predictor import missing_rule
+from ginitree.predictor import Predictor, missing_rule
 from ginitree.pruning import Risk
 from ginitree.ranking import Scale, fill_gaps, rank_column, typical_value
-from ginitree.threads import in_order
+from ginitree.threads import in_order, thread_count
 from ginitree.training_set import TrainingSet, check_params
 
 _CRITERIA = {
@@ -29,7 +29,8 @@ _HANDICAP = 1.0
 
 
 class Problem:
-    def __init__(self, data: TrainingSet, params: Params, threads: int = 1) -> None:
+    def __init__(self, data: TrainingSet, params: Params, threads: int | None = 1) -> None:
+        self.threads = thread_count(threads, len(data) * len(data.features))
         check_params(data.target, params, [feature.name for feature in data.features])
         self.source, self.target, self.params = data, data.target, params
         self.risk = Risk.of(params, data.target.task, data.target.classes)
@@ -43,7 +44,7 @@ class Problem:
         def rank(index: int) -> Scale:
             return rank_column(columns[index], weights, params.max_bins, ranks[index])
 
-        scales = list(in_order(rank, range(len(columns)), threads))
+        scales = list(in_order(rank, range(len(columns)), self.threads))
         lowest = highest = np.concatenate([scale.lowest for scale in scales])
         if params.max_bins is not None:
             highest = np.concatenate([scale.highest for scale in scales])
@@ -67,6 +68,9 @@ class Problem:
         other.params = self.params.model_copy(update=changes)
         other.rules = _rules(other.params, self.source)
         return other
+
+    def predictor(self, tree: Tree) -> Predictor:
+        return Predictor([tree], self.source.features, self.risk.n_classes, self.params)
 
     def leaf_weights(self, rows: np.ndarray | slice) -> Floats:
         """What the rows weigh in a leaf, so after class weights or priors."""

@@ -8,7 +8,6 @@ from ginitree.grower import Grower, Progress
 from ginitree.importance import corrected_decreases, mean_and_error
 from ginitree.kernels.layout import Floats, Indexes, Tree
 from ginitree.kernels.prune import add_losses
-from ginitree.predictor import Predictor, Visits
 from ginitree.problem import Problem
 from ginitree.pruning import Path, Risk
 from ginitree.threads import in_order
@@ -23,9 +22,7 @@ class Fold:
         self.problem, self.tree, self.rows = problem, tree, held_out
         self.path = Path(tree, risk)
         self._means, self._parents = trees.node_means(tree, risk.n_classes), trees.parents(tree)
-        predictor = Predictor([tree], problem.source.features, risk.n_classes, problem.params)
-        found = predictor.visits(problem.source.matrix, held_out)
-        self.visits = Visits(*map(np.concatenate, zip(*found, strict=True)))
+        self.visits = problem.predictor(tree).all_visits(problem.source.matrix, held_out)
         self.weights = self.visits.shares * problem.leaf_weights(self.visits.rows)
 
     def loss_sums(self, risk: Risk, strength: float, alphas: Floats | None) -> Floats:
@@ -52,15 +49,12 @@ class Fold:
         if alpha is not None:
             tree, places = self.path.subtree(self.path.step_at(alpha))
             visits = visits._replace(leaves=places[visits.leaves])
-        params = problem.params.model_copy(update={"smoothing": strength})
-        Predictor([tree], problem.source.features, self.path.risk.n_classes, params).add(
-            visits, outputs
-        )
-        return corrected_decreases(problem, tree, [visits])
+        problem.with_params(smoothing=strength).predictor(tree).add(visits, outputs)
+        return corrected_decreases(problem, tree, visits)
 
 
-def fit_tree(problem: Problem, threads: int, progress: Progress | None) -> Fitted:
-    params, enough = problem.params, len(problem) >= AUTO_MIN_ROWS
+def fit_tree(problem: Problem, progress: Progress | None) -> Fitted:
+    params, threads, enough = problem.params, problem.threads, len(problem) >= AUTO_MIN_ROWS
     prune = params.prune
     if prune == "auto":
         wanted = enough or (params.changed("prune_rule") and len(problem) > 1)

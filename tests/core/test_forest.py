@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from ginitree import ForestParams, TrainingSet, fit
+from ginitree.forest import Batches, grow_batch, settle
 from ginitree.sampling import Bags
 from tests.core import naive
-from tests.core.support import forest, load, random_table, shape, tree
+from tests.core.support import forest, load, random_table, same_bytes, shape, tree
 from tests.data import oracle
 
 X, Y = {"x": np.arange(100.0)}, np.arange(100) >= 90
@@ -41,6 +42,15 @@ def test_a_tree_depends_on_the_seed_and_its_index_alone():
     few, more = (forest(columns, y, n_estimators=count) for count in (3, 5))
     assert shape(few, 2) == shape(more, 2) != shape(more, 3)
     assert shape(few, 2) != shape(forest(columns, y, n_estimators=3, random_state=1), 2)
+
+
+@pytest.mark.parametrize("options", [{}, {"missing": "fractional"}, {"self_evaluation": False}])
+def test_a_forest_grown_in_batches_is_the_same_forest(options):
+    columns, y, w = random_table(np.random.default_rng(1), 300, 3)
+    data, params = TrainingSet(columns, y, weight=w), ForestParams(n_estimators=12, **options)
+    chosen = settle(data, params)
+    arrays = (grow_batch(data, params, chosen, trees) for trees in (range(5), range(5, 12)))
+    assert same_bytes(fit(data, params, batches=Batches(chosen, arrays)), fit(data, params))
 
 
 def test_features_are_drawn_evenly_and_constant_ones_do_not_stop_a_node():
