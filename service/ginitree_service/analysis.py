@@ -25,6 +25,11 @@ class NewRows(NamedTuple):
 
 def training_source(store: Store, model_id: str) -> Source:
     dataset_id = store.models.get(model_id).dataset_id
+    if dataset_id is None:
+        raise ConflictError(
+            "This is worked out from the model's training data, and an imported model has none. "
+            "Name a dataset where the request takes one, or train the model on this server."
+        )
     try:
         return Source(store.datasets, store.datasets.get(dataset_id))
     except NotFoundError:

@@ -129,9 +129,8 @@ def test_a_declared_type_reads_the_cells_again():
 
 def test_merges_are_reported_and_can_be_turned_off():
     table = one_column("Oslo", "OSLO", "Oslo", "Oslo.")
-    merged, stray = type_columns(table, ["x"])[2]
-    assert "'OSLO → Oslo'" in merged
-    assert "'Oslo.'" in stray
+    (merged,) = type_columns(table, ["x"])[2]
+    assert "'OSLO → Oslo', 'Oslo. → Oslo'" in merged
     assert values(table, ["x"], case_sensitive=["x"])["x"] == ["Oslo", "OSLO", "Oslo", "Oslo."]
 
 

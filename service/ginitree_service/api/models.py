@@ -42,10 +42,10 @@ class Model(ModelSummary, _Identity):
     """One version of a model. It never changes."""
 
     created_at: datetime
-    dataset_id: str = Field(examples=["ds_9e107d9d372bb6826bd8"])
-    """What it was trained on. The dataset may since have been deleted."""
+    dataset_id: str | None = Field(examples=["ds_9e107d9d372bb6826bd8"])
+    """What it was trained on, which may since have been deleted. Null if it was imported."""
     job_id: str | None = Field(examples=["job_5d41402abc4b2a76b971"])
-    """The job that trained it. Null if it was pruned from another version."""
+    """The job that trained it. Null if it was imported, or pruned from another version."""
     parent_id: str | None = Field(examples=[None])
     """The version that it was pruned from."""
     target: str = Field(examples=["approved"])

@@ -175,8 +175,8 @@ def settle(table: Table, name: str, found: Scan, trained: ColumnRule | None = No
     if option:
         chosen: str | None = option if option in proved or not proved else None
     elif found.kind == "datetime":
-        # In prediction the other rows may veto the model's order, but never supply one.
-        chosen = _sole([*proved, trained.date_order] if trained else proved)
+        # The other rows may supply an order that the model lacks, but never overrule it.
+        chosen = _sole([*proved, trained.date_order] if trained and trained.date_order else proved)
     else:
         # The mark in 1.234 is a point exactly if its first reading is the smaller.
         points = np.abs(found.first[twofold]) < np.abs(found.second[twofold])
