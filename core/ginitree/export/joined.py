@@ -1,0 +1,72 @@
+"""All of a model's trees as one set of arrays, so that exports work on whole columns."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginitree import trees
+from ginitree.kernels.layout import Tree
+
+Integers = NDArray[np.int64]
+
+
+class Joined(NamedTuple):
+    """Trees end to end, with every index counted from the start of the first."""
+
+    tree: Tree
+    roots: Integers
+
+    @classmethod
+    def of(cls, members: Sequence[Tree]) -> Self:
+        sizes = np.array([[len(part) for part in member] for member in members])
+        firsts = np.cumsum(sizes, axis=0) - sizes
+        tree = Tree(
+            *(
+                np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+                for parts in zip(*members, strict=True)
+            )
+        )
+        left = tree.nodes["left"]
+        left[:] = np.where(left, left + np.repeat(firsts[:, 0], sizes[:, 0]), 0)
+        number_runs(tree)
+        return cls(tree, firsts[:, 0])
+
+    @property
+    def owners(self) -> Integers:
+        """The number of the tree that each node is in."""
+        sizes = np.diff(self.roots, append=len(self.tree.nodes))
+        return np.repeat(np.arange(len(self.roots)), sizes)
+
+    @property
+    def parents(self) -> Integers:
+        """A root counts as its own parent."""
+        parents = trees.parents(self.tree).astype(np.int64)
+        parents[self.roots] = self.roots
+        return parents
+
+
+def number_runs(tree: Tree) -> None:
+    """Work out from the counts where each node's splits and values, and each list, begin."""
+    for records, item in ((tree.nodes, "split"), (tree.nodes, "value"), (tree.splits, "level")):
+        records[f"first_{item}"] = trees.starts(records[f"n_{item}s"])
+
+
+def run_owners(counts: NDArray[Any]) -> Integers:
+    """The run that each item is in, when runs of these lengths are laid end to end."""
+    return np.repeat(np.arange(len(counts)), counts)
+
+
+def path_sums(parents: Integers, amounts: NDArray[Any]) -> Integers:
+    """For each node, the total of `amounts` from its root down to it. A root's amount is 0.
+
+    Each pass doubles the stretch of the path that is summed, so depth d takes log d passes.
+    """
+    sums, above = amounts.astype(np.int64), parents
+    while True:
+        sums += sums[above]
+        higher = above[above]
+        if np.array_equal(higher, above):
+            return sums
+        above = higher

@@ -1,0 +1,54 @@
+"""pandas and polars frames as plain columns, without importing either library."""
+
+from typing import Any
+
+import numpy as np
+
+from ginitree.columns import Categorical, as_categorical
+from ginitree.errors import InputError
+
+FrameColumn = np.ndarray | Categorical
+
+
+def is_frame(table: Any) -> bool:
+    return hasattr(table, "columns") and hasattr(table, "dtypes")
+
+
+def frame_columns(frame: Any) -> dict[str, FrameColumn]:
+    """Numbers and `datetime64` in UTC as arrays. Text and category columns as `Categorical`."""
+    names = [str(name) for name in frame.columns]
+    if len(set(names)) < len(names):
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"The frame has two columns named {repeated!r}. Rename one.")
+    read = _from_pandas if hasattr(frame, "iloc") else _from_polars
+    return {name: read(frame[key], name) for name, key in zip(names, frame.columns, strict=True)}
+
+
+def _from_pandas(series: Any, name: str) -> FrameColumn:
+    kind = series.dtype.kind
+    if kind in "iuf" and not series.hasnans:
+        return np.asarray(series.to_numpy())
+    if kind in "iuf":
+        return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
+    if kind == "M":
+        return np.asarray(series.to_numpy("datetime64[us]", na_value=np.datetime64("NaT", "us")))
+    if series.dtype == object:
+        return np.asarray(series.to_numpy(object, na_value=None))
+    codes, levels = series.factorize()
+    return _categorical(codes, levels.tolist(), name)
+
+
+def _from_polars(series: Any, name: str) -> FrameColumn:
+    kind = series.dtype.to_python()
+    if kind is not str:
+        return np.asarray(series.to_numpy())
+    text = series.cast(str)
+    levels = text.drop_nulls().unique()
+    codes = text.replace_strict(levels, np.arange(len(levels)), default=-1, return_dtype=int)
+    return _categorical(codes.to_numpy(), levels.to_list(), name)
+
+
+def _categorical(codes: np.ndarray, levels: list[Any], name: str) -> Categorical:
+    """The levels go by the rules for cells, under which empty text is a gap."""
+    read = as_categorical(levels, name)
+    return Categorical(np.append(read.codes, np.int32(-1))[codes], read.levels)
