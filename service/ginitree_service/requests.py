@@ -141,6 +141,20 @@ class LearningRequest(TableRequest):
         kind = TreeParams if info.data.get("kind") == "tree" else ForestParams
         return kind.model_validate(given)
 
+    def source(self, datasets: Datasets, options: ReadOptions, limits: Limits) -> Source:
+        source = super().source(datasets, options, limits)
+        recipe = self.recipe(source.dataset)
+        for column in source.dataset.columns:
+            kind = recipe.column_types.get(column.name, column.type)
+            too_many = kind == "categorical" and column.distinct > limits.max_levels
+            if too_many and column.name in recipe.features:
+                raise InputError(
+                    f"Column {column.name!r} has {column.distinct:,} categories, like an id or "
+                    f"free text, and a feature may have {limits.max_levels:,}. List it in "
+                    "`ignore`, or raise the server's max_levels limit."
+                )
+        return source
+
     def set_aside(self) -> list[str]:
         """Columns with another part to play, which are features only if `features` lists them."""
         return []

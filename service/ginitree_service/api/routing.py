@@ -1,14 +1,10 @@
 """What the routes share."""
 
-import codecs
-import json
-from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.routing import APIRoute
-from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
 from ginitree.errors import InputError
@@ -16,7 +12,7 @@ from ginitree.params import StrictModel
 from ginitree_service.api.bodies import body_chunks
 from ginitree_service.services import Services
 from ginitree_service.serving import LoadedModel
-from ginitree_service.tables import ReadOptions
+from ginitree_service.tables import ReadOptions, parse_json
 
 
 async def _services(request: Request) -> Services:
@@ -66,30 +62,15 @@ class _ReadRequest(Request):
         return self._document
 
 
-async def _read_json(request: Request, limit: int) -> Request:
+async def _read_json(request: Request, services: Services) -> Request:
     """`curl -d` labels JSON as a form. The guard, not the label, is what keeps other sites out."""
-    chunks = body_chunks(request, limit, "GINITREE_MAX_JSON_BYTES")
+    chunks = body_chunks(request, services.settings.max_json_bytes, "GINITREE_MAX_JSON_BYTES")
     content = b"".join([chunk async for chunk in chunks])
-    return _ReadRequest(request, content, await run_in_threadpool(_parse, content))
-
-
-def _parse(content: bytes) -> dict[str, Any]:
-    try:
-        # A bare NaN gets through to be a gap in a table, or to be refused by its field's name.
-        document = from_json(content.removeprefix(codecs.BOM_UTF8))
-    except ValueError as error:
-        raise InputError(f"The body must be JSON, and is not: {error}.") from None
+    # A bare NaN gets through to be a gap in a table, or to be refused by its field's name.
+    document = await run_in_threadpool(parse_json, content, services.limits)
     if not isinstance(document, dict):
         raise InputError("The body must be a JSON object, in braces.")
-    # That parser is strict about text and depth, but keeps the last of a repeated key.
-    json.loads(content, object_pairs_hook=_refuse_repeated_keys)
-    return document
-
-
-def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> None:
-    if len(dict(pairs)) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise InputError(f"A JSON object has the key {key!r} more than once. Keep one.")
+    return _ReadRequest(request, content, document)
 
 
 class Route(APIRoute):
@@ -99,7 +80,7 @@ class Route(APIRoute):
         async def handler(request: Request) -> Response:
             services = await _services(request)
             if self.body_field:
-                request = await _read_json(request, services.settings.max_json_bytes)
+                request = await _read_json(request, services)
             try:
                 return await handle(request)
             finally:

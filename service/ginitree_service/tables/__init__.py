@@ -11,7 +11,7 @@ from .inference import type_columns
 from .labels import match_labels, read_labels
 from .options import ColumnType, Limits, ReadOptions
 from .profiles import ColumnProfile, LevelCount, check_columns, preview, profile
-from .reader import read_table
+from .reader import read_table, warm_up
 from .rules import ColumnRule
 from .storage import load_chunks, load_table, save_table
 from .strict_json import parse_json
@@ -46,5 +46,6 @@ __all__ = [
     "table_from_columns",
     "table_from_json",
     "type_columns",
+    "warm_up",
     "write_table",
 ]

@@ -39,6 +39,8 @@ PLAIN_FORMS = str.maketrans("‘’“”–—−", "''\"\"---") | {
 }
 _TWO_LETTERS = re.compile(r"[^\W\d_][\W\d_]*+[^\W\d_]")
 _WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_POINT_ZERO = re.compile(r"\.0+")
+_NO_CLOSING_MARKS = str.maketrans("", "", ".,;")
 
 
 def clean(text: str) -> str:
@@ -78,6 +80,17 @@ def canonical(text: str) -> str:
     if ".0" in text and (whole := _WHOLE_WITH_POINT.fullmatch(text)):
         return whole[1]
     return lower if len(text) < 6 and (lower := text.lower()) in BOOLEANS else text
+
+
+def rough_keys(texts: list[str]) -> list[str]:
+    """Keys made in bulk, which are equal wherever those of `category_key` are, and elsewhere."""
+    joined = "\0".join(texts)
+    if joined.count("\0") != len(texts) - 1:
+        return [""] * len(texts)
+    if not joined.isascii():
+        joined = joined.translate(PLAIN_FORMS)
+    joined = _POINT_ZERO.sub("", "".join(joined.casefold().split()))
+    return joined.translate(_NO_CLOSING_MARKS).split("\0")
 
 
 def category_key(text: str, case_sensitive: bool) -> str:

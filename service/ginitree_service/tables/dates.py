@@ -37,6 +37,9 @@ _YEAR_FIRST, _DAY_NAME, _NAME_DAY, _EITHER_ORDER = (
 ISO_DATE = re.compile(
     r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d:[0-5]\d(?:\.\d{1,6})?(?:Z|[+-]\d\d:\d\d)?)?"
 )
+_SERIAL = re.compile(r"[1-9]\d{4}(?:[.,]\d+)?", re.ASCII)
+# The day numbers of the years 1928 to 2099.
+SERIAL_DAYS = (10228, 73051)
 _MAY_BE_DATE = re.compile(r"\d{1,4}[-/. 年]|\d\d?[a-z]{2}|[a-z]{3,9}[-/., ]", re.IGNORECASE)
 
 
@@ -58,6 +61,18 @@ def read_date(text: str) -> Readings:
             value = _seconds(match, int(match["day"]), month)
             return value, value
     return UNREADABLE
+
+
+def read_numeral(text: str) -> float:
+    """The value of a date written as one number: 20240131, or a spreadsheet's 45322."""
+    if len(text) == 8 and text.isdecimal():
+        return read_iso(text)
+    return read_serial(float(text.replace(",", "."))) if _SERIAL.fullmatch(text) else nan
+
+
+def read_serial(days: float) -> float:
+    """Spreadsheets count days from 1899-12-30, and keep the time of day to the second."""
+    return float(round((days - 25569) * 86400))
 
 
 def read_iso(text: str) -> float:

@@ -139,7 +139,7 @@ def _encode_column(
     if rule.takes_bare_numbers and (numbers := plain_numbers(column)) is not None:
         return numbers
     cells = distinct(column)
-    if not slot.has_missing and None in cells.values:
+    if not slot.has_missing:
         _refuse_absent_key(table, name, column)
     if doubt := nested_doubt(table, name, cells):
         raise TableError(doubt)

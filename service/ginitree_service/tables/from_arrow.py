@@ -16,8 +16,9 @@ from arro3.core import (
     dictionary_indices,
 )
 from arro3.core import Table as ArrowTable
+from nanoarrow.ipc import InputStream
 
-from .columns import RawColumn, fill_nulls, to_list
+from .columns import RawColumn, fill_nulls, to_list, widened
 from .engine import cursor, on_disk
 from .errors import TableError, show
 from .options import Limits, ReadOptions
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 _VALUE_BYTES = 4
+_FLOATS = {16: np.float16, 32: np.float32, 64: np.float64}
 STREAM_MARK = b"\xff\xff\xff\xff"
 _DICTIONARY_BATCH, _RECORD_BATCH = 2, 3
 
@@ -94,8 +96,6 @@ def _given_names(connection: "DuckDBPyConnection", path: str) -> list[str]:
 
 def read_arrow(data: bytes, options: ReadOptions, limits: Limits) -> Table:
     # nanoarrow validates the data, for the same reason.
-    from nanoarrow.ipc import InputStream
-
     with refusing_damage("Arrow IPC"):
         # The file format is the stream format between a padded signature and an index.
         stream = data[data.index(STREAM_MARK) :]
@@ -189,8 +189,9 @@ def as_raw(name: str, column: ChunkedArray) -> RawColumn:
         return column
     if DataType.is_integer(kind):
         return column.cast(DataType.int64())
-    if DataType.is_float64(kind):
-        return np.asarray(fill_nulls(column.combine_chunks(), np.nan, np.float64))
+    if DataType.is_floating(kind):
+        values = column.combine_chunks()
+        return widened(fill_nulls(values, np.nan, _FLOATS[kind.bit_width or 64]))
     if DataType.is_duration(kind):
         return [None if span is None else span.total_seconds() for span in to_list(column)]
     if DataType.is_timestamp(kind) and kind.tz:
@@ -199,9 +200,6 @@ def as_raw(name: str, column: ChunkedArray) -> RawColumn:
     text = column.cast(DataType.string()).cast(DataType.binary()).cast(DataType.string())
     if text.null_count > column.null_count:
         raise TableError(f"Column {show(name)} holds bytes that are not text. Remove the column.")
-    if DataType.is_floating(kind):
-        # By way of text, a 32-bit 0.1 becomes the 0.1 that a CSV of the same table holds.
-        return as_raw(name, text.cast(DataType.float64()))
     if DataType.is_numeric(kind):
         decimals = to_list(text)
         return [

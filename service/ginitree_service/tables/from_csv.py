@@ -9,9 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from arro3.core import Array, ChunkedArray, DataType
-from arro3.core import Table as ArrowTable
 
-from .columns import RawColumn
+from .columns import RawColumn, packed_columns
 from .engine import cursor, on_disk
 from .errors import TableError, plural, show, show_some
 from .layout import TOP_ROWS, assemble, find_header
@@ -128,12 +127,14 @@ def _read_regular(path: str, delimiter: str, width: int, limits: Limits) -> list
             "rows": limits.max_rows + 1,
         }
         try:
-            table = ArrowTable.from_arrow(connection.sql(query, params=parameters))
+            columns = packed_columns(connection.sql(query, params=parameters))
         # An error in mid-stream arrives through Arrow, as a bare Exception.
         except Exception:
             return None
-    limits.check_shape(table.num_rows, width)
-    return list(table.columns) if table.num_rows else None
+    if not columns:
+        return None
+    limits.check_shape(len(columns[0]), width)
+    return list(columns)
 
 
 def _read_rows(

@@ -9,24 +9,30 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from arro3.core import ChunkedArray
 from numpy.typing import NDArray
 
 from .cells import ABSENT
-from .columns import RawColumn
+from .columns import RawColumn, widened
 from .errors import TableError, plural, show, show_some
 from .options import DEFAULT_LIMITS, NO_OPTIONS, Limits, ReadOptions
-from .strict_json import parse_json
+from .regular_json import read_regular
+from .strict_json import checked_brackets, parse_json
 from .table import Table, name_columns, name_key
 
 _SHAPES = 'Send {"rows": [{"name": value}]} or {"columns": {"name": [values]}}.'
 _SECOND_OBJECT = re.compile(rb"\}[ \t]*[\r\n]\s*\{")
 _SHORT_HEADER = 4096
+# From this size, the shortcut for regular JSON repays its fixed cost.
+REGULAR_BYTES = 8192
 
 _name_short_header = lru_cache(maxsize=64)(name_columns)
 
 
 def read_json(data: bytes, options: ReadOptions, limits: Limits, lines: bool) -> Table:
     """`lines` says that the sender called it JSON Lines; several lines of objects show it too."""
+    if len(data) >= REGULAR_BYTES and (columns := read_regular(data, limits, lines)):
+        return table_from_columns(columns, options=options, limits=limits)
     if not lines:
         try:
             document = parse_json(data, limits)
@@ -35,6 +41,7 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits, lines: bool) ->
                 raise
             lines = True
     if lines:
+        checked_brackets(data, limits)
         numbered = enumerate(data.splitlines(), 1)
         document = [parse_json(line, limits, f"Line {n}") for n, line in numbered if line.strip()]
     return table_from_json(document, options=options, limits=limits)
@@ -60,7 +67,7 @@ def table_from_json(
 
 
 def table_from_columns(
-    columns: Mapping[str, Sequence[Any] | NDArray[Any]],
+    columns: Mapping[str, RawColumn | NDArray[Any]],
     *,
     options: ReadOptions = NO_OPTIONS,
     limits: Limits = DEFAULT_LIMITS,
@@ -70,8 +77,8 @@ def table_from_columns(
     raw: list[RawColumn] = []
     for name, cells in zip(names, columns.values(), strict=True):
         if isinstance(cells, np.ndarray):
-            raw.append(cells.astype(np.float64) if cells.dtype.kind == "f" else cells.tolist())
-        elif isinstance(cells, list | tuple):
+            raw.append(widened(cells) if cells.dtype.kind == "f" else cells.tolist())
+        elif isinstance(cells, list | tuple | ChunkedArray):
             raw.append(cells)
         else:
             raise TableError(f"Column {show(name)} is {show(cells)}, not a list. {_SHAPES}")

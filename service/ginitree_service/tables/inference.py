@@ -12,7 +12,7 @@ from ginitree.columns import Categorical, Column
 from .categories import gather, nested_doubt
 from .cells import as_text, canonical
 from .columns import Distinct, Floats, Mask, distinct, plain_numbers
-from .dates import ISO_DATE, read_iso
+from .dates import ISO_DATE, SERIAL_DAYS, format_datetime, read_iso, read_serial
 from .errors import TableError, plural, show, show_some
 from .numbers import split_unit
 from .options import ColumnType
@@ -27,6 +27,10 @@ _FEW_LEVELS = 12
 _LEVEL_SHARE = 0.05
 _SAMPLE = 500
 _FULL_YEAR = re.compile(r"\d{4}")
+_NAMES_A_DATE = re.compile(
+    r"(?i:(?<![a-z])(date|datetime|timestamp|dob|birthdate|fecha)(?![a-z])|datum|дата|日期)"
+    r"|[a-z]Date\b|_at$"
+)
 _OPEN_ENDED = re.compile(r"\d+[ _-]?(\+|plus|(or[ _-]?)?more)|[<>≤≥]=? ?\d+", re.IGNORECASE)
 
 
@@ -91,8 +95,32 @@ def type_column(
 ) -> Typed:
     raw = table.column(name)
     if declared in (None, "numeric") and (numbers := plain_numbers(raw)) is not None:
-        return Typed(_with_scale(ColumnRule(name=name, type="numeric"), numbers), numbers)
-    return _Inference(table, name, distinct(raw), case_sensitive).run(declared)
+        typed = Typed(_with_scale(ColumnRule(name=name, type="numeric"), numbers), numbers)
+    else:
+        typed = _Inference(table, name, distinct(raw), case_sensitive).run(declared)
+    if declared or typed.doubt or typed.rule.type != "numeric" or typed.rule.unit:
+        return typed
+    return _with_serial_doubt(table, typed)
+
+
+def _with_serial_doubt(table: Table, typed: Typed) -> Typed:
+    """A spreadsheet saves a date as its day number once the cell has lost its format."""
+    name, values = typed.rule.name, np.asarray(typed.column)
+    if not _NAMES_A_DATE.search(name) or not len(rows := np.flatnonzero(~np.isnan(values))):
+        return typed
+    if not SERIAL_DAYS[0] <= values[rows].min() <= values[rows].max() < SERIAL_DAYS[1]:
+        return typed
+    first = float(values[rows[0]])
+    doubt = (
+        f"{table.place(name, (int(rows[0]), as_text(first)))}, which a spreadsheet shows as the "
+        f"date {format_datetime(read_serial(first))}. Set {_setting(name, 'datetime')} to read the "
+        f"column as dates, or {_setting(name, 'numeric')} to keep the numbers."
+    )
+    return replace(typed, doubt=doubt, settled_by=("datetime", "numeric", "categorical"))
+
+
+def _setting(name: str, kind: ColumnType) -> str:
+    return f"column_types {json.dumps({name: kind}, ensure_ascii=False)}"
 
 
 def _with_scale(rule: ColumnRule, values: Floats) -> ColumnRule:
@@ -120,7 +148,8 @@ class _Inference:
         rule = ColumnRule(name=self.name, type="numeric")
         date_rule = ColumnRule(name=self.name, type="datetime")
         # Timestamps are nearly all distinct, so spare them the attempt at numbers.
-        if any(ISO_DATE.fullmatch(as_text(cell)) for cell in self.cells.values[:2]):
+        top = range(min(len(self.cells.values), 2))
+        if any(ISO_DATE.fullmatch(as_text(cell)) for cell in self.cells.pick(top)):
             dates = scan(self.cells, date_rule)
             if not dates.words:
                 return self.quantity(dates, date_rule)
@@ -144,7 +173,7 @@ class _Inference:
         """Cells drawn by row and by distinct value, as a column's type depends on both counts."""
         rng, cells = np.random.default_rng(0), self.cells
         drawn = [*rng.choice(cells.codes, _SAMPLE), *rng.choice(len(cells.values), _SAMPLE)]
-        return replace(self, cells=distinct([cells.values[at] for at in drawn]))
+        return replace(self, cells=distinct(cells.pick(drawn)))
 
     def is_free_text(self, rule: ColumnRule, date_rule: ColumnRule) -> bool:
         """Whether words so outnumber all else that the cells outside a sample cannot matter."""
@@ -160,11 +189,11 @@ class _Inference:
         return self.table.place(self.name, self.cells.first(chosen))
 
     def setting(self, kind: ColumnType) -> str:
-        return f"column_types {json.dumps({self.name: kind}, ensure_ascii=False)}"
+        return _setting(self.name, kind)
 
     def categorical(self, why: str | None = None) -> Typed:
         column, merges = gather(self.cells, self.case_sensitive)
-        column = Categorical(column.codes, tuple(canonical(str(level)) for level in column.levels))
+        column = Categorical(column.codes, tuple(map(canonical, map(str, column.levels))))
         rule = ColumnRule(name=self.name, type="categorical", case_sensitive=self.case_sensitive)
         notes = [why, *merges] if why else merges
         return Typed(rule, column, notes, notes)
@@ -172,7 +201,8 @@ class _Inference:
     def quantity(self, found: Scan, rule: ColumnRule) -> Typed:
         settled = settle(self.table, self.name, found)
         convention, choices, doubt = settled.convention, [], settled.doubt
-        spelled = found.texts(np.flatnonzero(found.readable).tolist())
+        # A plain number has no comma, and an ISO date has its whole year.
+        spelled = found.texts(np.flatnonzero(found.readable & (~found.plain | (convention == ","))))
         if found.kind == "datetime":
             rule = rule.model_copy(update={"date_order": convention})
             choices.append("Dates are read as UTC unless they carry an offset.")
@@ -208,7 +238,7 @@ class _Inference:
 
     def as_declared(self, kind: ColumnType) -> Typed:
         """Reads what can be read as `kind`. The other words count as missing from now on."""
-        rule = ColumnRule(name=self.name, type=kind, compact_dates=kind == "datetime")
+        rule = ColumnRule(name=self.name, type=kind, numbers_as_dates=kind == "datetime")
         found = scan(self.cells, rule)
         units = self.units(found) if kind == "numeric" else {}
         if len(units) > 1 and self.rows(found.words) > self.rows(found.readable):

@@ -80,6 +80,7 @@ class Limits(BaseModel):
     )
     max_rows: int = Field(50_000_000, gt=0, description="Rows.")
     max_columns: int = Field(10_000, gt=0, description="Columns.")
+    max_levels: int = Field(100_000, gt=0, description="Categories in one feature.")
     max_json_depth: int = Field(32, ge=3, description="Levels of nesting in JSON.")
 
     def check_bytes(self, size: int) -> None:

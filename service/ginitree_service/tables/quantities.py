@@ -5,7 +5,6 @@ different date with the day first and with the month first. A cell that fits onl
 proves it. A cell that fits both is read only where something settles the matter.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan
@@ -13,10 +12,11 @@ from typing import Literal
 
 import numpy as np
 from arro3.core import Array, DataType
+from numpy.typing import NDArray
 
 from .cells import GAP_WORDS, LARGEST_EXACT, Cell, as_text, texts_of
-from .columns import Distinct, Floats, Mask, cells_of, cut, fill_nulls
-from .dates import ISO_DATE, read_date, read_iso
+from .columns import Distinct, Floats, Mask, Texts, cells_of, cut, fill_nulls, text_buffers
+from .dates import ISO_DATE, read_date, read_numeral
 from .numbers import UNREADABLE, Readings, is_code, read_number, split_unit
 from .rules import ColumnRule
 from .table import Table
@@ -35,9 +35,6 @@ _FIXES = {
     "numeric": "Send the table with decimal=point or decimal=comma.",
     "datetime": "Send the table with date_order=dmy or date_order=mdy.",
 }
-# Text that Arrow parses, but that may be a code, or have a thousands mark.
-_CODE = re.compile(r"\n(0\d[^\n]*)")
-_GROUPED = re.compile(r"\n([+-]?[1-9]\d{0,2}\.\d{3})(?=\n)")
 _SAMPLE_ROWS = 200
 
 
@@ -49,8 +46,8 @@ def read_cell(cell: Cell, rule: ColumnRule) -> Readings | None:
     if text.lower() in GAP_WORDS or text in rule.missing_words:
         return None
     if rule.type == "datetime":
-        if rule.compact_dates and len(text) == 8 and text.isdecimal():
-            return read_iso(text), read_iso(text)
+        if rule.numbers_as_dates and (value := read_numeral(text)) == value:
+            return value, value
         return read_date(text)
     if rule.unit:
         number, unit = split_unit(text)
@@ -67,6 +64,8 @@ class Scan:
     cells: Distinct
     first: Floats
     second: Floats
+    # The values that a shortcut read: plain numbers, or ISO dates.
+    plain: Mask
     # Indices into `cells.values`.
     words: list[int]
     gaps: list[int]
@@ -76,8 +75,8 @@ class Scan:
     def readable(self) -> Mask:
         return ~(np.isnan(self.first) & np.isnan(self.second))
 
-    def texts(self, chosen: list[int]) -> list[str]:
-        return texts_of([self.cells.values[index] for index in chosen])
+    def texts(self, chosen: list[int] | NDArray[np.intp]) -> list[str]:
+        return texts_of(self.cells.pick(chosen))
 
 
 def scan(cells: Distinct, rule: ColumnRule) -> Scan:
@@ -89,8 +88,9 @@ def scan(cells: Distinct, rule: ColumnRule) -> Scan:
     else:
         first, second = _plain_text(values if rule.takes_bare_numbers else [None] * len(values))
     words, gaps, codes = [], [], []
-    for index in np.flatnonzero(np.isnan(first)).tolist():
-        cell = values[index]
+    plain = ~np.isnan(first)
+    others = np.flatnonzero(~plain)
+    for index, cell in zip(others.tolist(), cells.pick(others), strict=True):
         readings = read_cell(cell, rule)
         if readings is None:
             gaps.append(index)
@@ -100,10 +100,10 @@ def scan(cells: Distinct, rule: ColumnRule) -> Scan:
             first[index], second[index] = readings
             if kind == "numeric" and type(cell) is not float and is_code(as_text(cell)):
                 codes.append(index)
-    return Scan(kind, cells, first, second, words, gaps, codes)
+    return Scan(kind, cells, first, second, plain, words, gaps, codes)
 
 
-def _plain_dates(values: list[Cell]) -> Floats:
+def _plain_dates(values: Sequence[Cell]) -> Floats:
     """A shortcut: the values of text that is an ISO 8601 date, and NaN for all other cells."""
     texts = [
         value if type(value) is str and ISO_DATE.fullmatch(value) else None for value in values
@@ -115,20 +115,34 @@ def _plain_dates(values: list[Cell]) -> Floats:
 
 def _plain_text(values: Sequence[Cell]) -> tuple[Floats, Floats]:
     """A shortcut: the readings of text that is a plain number, and NaN for all other cells."""
-    texts = [value.strip() if type(value) is str else "" for value in values]
-    parsed = Array(texts, DataType.string()).cast(DataType.float64())
-    first: Floats = fill_nulls(parsed, nan, np.float64).copy()
-    first[np.abs(first) >= LARGEST_EXACT] = nan
-    lines = "\n".join(["", *texts, ""])
+    if isinstance(values, Texts):
+        array = values.array
+        starts, text = text_buffers(array)
+    if not isinstance(values, Texts) or (text == ord(" ")).any():
+        array = Array([v.strip() if type(v) is str else "" for v in values], DataType.string())
+        starts, text = text_buffers(array)
+    first: Floats = fill_nulls(array.cast(DataType.float64()), nan, np.float64).copy()
+    sizes = np.abs(first)
+    first[sizes >= LARGEST_EXACT] = nan
+    if not len(text):
+        return first, first.copy()
 
-    def spelled(pattern: re.Pattern[str]) -> Mask:
-        found = set(pattern.findall(lines))
-        return np.fromiter(map(found.__contains__, texts), bool) if found else np.zeros(0, bool)
+    def byte(places: NDArray[np.int32]) -> NDArray[np.uint8]:
+        return text.take(places, mode="clip")
 
-    first[spelled(_CODE).nonzero()] = nan
+    def is_digit(places: NDArray[np.int32]) -> Mask:
+        return byte(places) - np.uint8(ord("0")) < 10
+
+    # Arrow also parses what may be a code, such as 007, or have a thousands mark, such as 1.234.
+    start, end = starts[:-1], starts[1:]
+    first[(byte(start) == ord("0")) & is_digit(start + 1) & (end - start > 1)] = nan
     second = np.where(first == np.floor(first), first, nan)
-    grouped = spelled(_GROUPED).nonzero()
-    second[grouped] = np.rint(1000 * first[grouped])
+    [at] = (
+        (byte(end - 4) == ord(".")) & (end - start > 4) & (sizes >= 1) & (sizes < 1000)
+    ).nonzero()
+    leading = byte(start[at] + ~is_digit(start[at]))
+    at = at[(leading != ord("0")) & is_digit(end[at] - 3) & is_digit(end[at] - 2)]
+    second[at] = np.rint(1000 * first[at])
     return first, second
 
 

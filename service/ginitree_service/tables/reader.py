@@ -1,11 +1,15 @@
 """The one way in: bytes of any supported format to a table."""
 
+import codecs
 import gzip
 import io
 import re
 import zlib
 from pathlib import Path
 
+import numpy as np
+
+from .columns import widened
 from .errors import TableError, show
 from .from_arrow import STREAM_MARK, read_arrow, read_parquet_file
 from .from_csv import read_csv
@@ -13,6 +17,7 @@ from .from_excel import read_workbook
 from .from_json import read_json
 from .layout import EMPTY
 from .options import DEFAULT_LIMITS, NO_OPTIONS, Format, Limits, ReadOptions
+from .regular_json import read_regular
 from .table import Table
 
 _GZIP = b"\x1f\x8b"
@@ -77,6 +82,12 @@ def read_table(
     return read_csv(text, options, limits)
 
 
+def warm_up() -> None:
+    """Compiles the reader's kernels, or loads them from disk, before a request needs them."""
+    read_regular(b'[{"a": true}, {"a": 1}]', DEFAULT_LIMITS, lines=False)
+    widened(np.ones(1, np.float32))
+
+
 def _unpacked(source: bytes | Path, limits: Limits) -> bytes:
     if isinstance(source, Path):
         limits.check_bytes(source.stat().st_size)
@@ -100,9 +111,22 @@ def _unpacked(source: bytes | Path, limits: Limits) -> bytes:
         ) from None
 
 
+def _is_utf8(data: bytes) -> bool:
+    """Block by block, as one string of a whole file can take four times its bytes."""
+    if data.isascii():
+        return True
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        for at in range(0, len(data), _BLOCK):
+            decoder.decode(data[at : at + _BLOCK], final=at + _BLOCK >= len(data))
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
 def _as_utf8(data: bytes, charset: str | None) -> bytes:
-    if charset is None and data.isascii():
-        return data
+    if charset is None and _is_utf8(data):
+        return data.removeprefix(codecs.BOM_UTF8)
     try:
         return data.decode(charset or "utf-8").removeprefix("\ufeff").encode()
     except UnicodeDecodeError as error:

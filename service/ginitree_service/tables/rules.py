@@ -18,7 +18,9 @@ class ColumnRule(BaseModel):
     large: bool = Field(False, description="Whether any number reached a thousand.")
     unit: str | None = Field(None, description="The unit written beside the numbers.")
     date_order: DateOrder | None = Field(None, description="The order of day and month.")
-    compact_dates: bool = Field(False, description="Whether 20240131 is a date.")
+    numbers_as_dates: bool = Field(
+        False, description="Whether 20240131, and a spreadsheet's day number 45322, are dates."
+    )
     missing_words: frozenset[str] = Field(
         frozenset(), description="Words that count as missing, beyond the usual ones."
     )

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from arro3.core import Array, ChunkedArray, DataType, Field, RecordBatch, RecordBatchReader, Schema
-from arro3.core import Table as ArrowTable
 from arro3.io import write_parquet
 from pydantic import BaseModel
 
 from .cells import Nested
-from .columns import RawColumn, distinct, to_arrow
+from .columns import RawColumn, distinct, packed_columns, to_arrow, unpacked
 from .engine import cursor
 from .from_arrow import as_raw
 from .options import ReadOptions
@@ -55,13 +54,16 @@ def save_table(table: Table, path: Path) -> None:
     ]
     # Parquet needs a column, even for a table that has none.
     stored = stored or [ChunkedArray([Array([None] * table.rows, DataType.bool())])]
-    schema = Schema([Field(f"c{at}", column.type) for at, column in enumerate(stored)])
+
+    def group(start: int) -> list[Array]:
+        rows = min(_GROUP_ROWS, table.rows - start)
+        return [unpacked(column.slice(start, rows)).combine_chunks() for column in stored]
+
+    types = [DataType.string() if DataType.is_dictionary(c.type) else c.type for c in stored]
+    schema = Schema([Field(f"c{at}", kind) for at, kind in enumerate(types)])
     # A group at a time, so that the table is not held twice.
     groups = (
-        RecordBatch.from_arrays(
-            [c.slice(start, min(_GROUP_ROWS, table.rows - start)).combine_chunks() for c in stored],
-            schema=schema,
-        )
+        RecordBatch.from_arrays(group(start), schema=schema)
         for start in range(0, table.rows, _GROUP_ROWS)
     )
     write_parquet(
@@ -120,22 +122,22 @@ def _positions(header: _Header, columns: Sequence[str] | None) -> list[int]:
 
 def _load(path: Path, header: _Header, positions: list[int], start: int, stop: int) -> Table:
     names = tuple(header.names[at] for at in positions)
-    columns: list[RawColumn] = []
-    if positions:
+    columns: list[RawColumn] = [] if stop > start else [[] for _ in positions]
+    if positions and stop > start:
         query = f"""
             SELECT {", ".join(f"c{at}" for at in positions)}
             FROM read_parquet(?, file_row_number = true, hive_partitioning = false)
             WHERE file_row_number >= ? AND file_row_number < ?
         """
         with cursor() as connection:
-            arrow = ArrowTable.from_arrow(
-                connection.sql(query, params=[_literal(path), start, stop])
-            )
-        for at, name, column in zip(positions, names, arrow.columns, strict=True):
+            arrow = packed_columns(connection.sql(query, params=[_literal(path), start, stop]))
+        for at, name, column in zip(positions, names, arrow, strict=True):
             if at in header.mixed:
                 cells = distinct(column)
                 values = [json.loads(str(text)) for text in cells.values]
                 columns.append([values[code] for code in cells.codes.tolist()])
+            elif DataType.is_dictionary(column.type) or DataType.is_string(column.type):
+                columns.append(column)
             else:
                 columns.append(as_raw(name, column))
     return Table(

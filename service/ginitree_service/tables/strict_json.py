@@ -14,11 +14,14 @@ from .options import DEFAULT_LIMITS, Limits
 
 # From this size numpy counts bytes faster than `bytes.count`, its fixed cost included.
 _LONG = 8192
+_BLOCK = 1 << 22
+_BRACKET_BYTES, _VALUE_BYTES = 64, 16
 
 
 def parse_json(data: bytes, limits: Limits = DEFAULT_LIMITS, where: str = "The body") -> Any:
     """The document in UTF-8 `data`. Bad syntax, repeated keys and deep nesting are refused."""
     data = data.removeprefix(codecs.BOM_UTF8)
+    brackets = checked_brackets(data, limits)
     try:
         # Unlike orjson, this parser takes a bare NaN and keeps long whole numbers exact.
         document = from_json(data)
@@ -26,14 +29,22 @@ def parse_json(data: bytes, limits: Limits = DEFAULT_LIMITS, where: str = "The b
         if "recursion limit" in str(error):
             raise _too_deep(limits) from None
         raise TableError(f"{where} is not valid JSON: {error}.") from None
-    if _may_have_lost_keys(data, document, limits):
+    if _may_have_lost_keys(data, document, brackets, limits):
         json.loads(data, object_pairs_hook=_refuse_repeats)
     return document
 
 
-def _may_have_lost_keys(data: bytes, document: Any, limits: Limits) -> bool:
+def checked_brackets(data: bytes, limits: Limits) -> int:
+    """How many lists and objects there may be. Parsed, they take many times their text."""
+    brackets = count_byte(data, b"[") + count_byte(data, b"{")
+    if len(data) >= _LONG:
+        limits.check_bytes(_BRACKET_BYTES * brackets + _VALUE_BYTES * count_byte(data, b","))
+    return brackets
+
+
+def _may_have_lost_keys(data: bytes, document: Any, brackets: int, limits: Limits) -> bool:
     """Compares the keys in the text with those kept, and checks the depth on the way."""
-    brackets, keys = _count(data, b"[") + _count(data, b"{"), 0
+    keys = 0
     level = [document] if type(document) in (list, dict) else []
     for _ in range(limits.max_json_depth):
         keys += sum([len(value) for value in level if type(value) is dict])
@@ -45,15 +56,17 @@ def _may_have_lost_keys(data: bytes, document: Any, limits: Limits) -> bool:
     else:
         raise _too_deep(limits)
     # Each key has a colon, after a quote or white space. Those in times of day have neither.
-    if _count(data, b":") == keys:
+    if count_byte(data, b":") == keys:
         return False
     return sum(data.count(end) for end in (b'":', b" :", b"\t:", b"\n:", b"\r:")) > keys
 
 
-def _count(data: bytes, byte: bytes) -> int:
+def count_byte(data: bytes, byte: bytes) -> int:
     if len(data) < _LONG:
         return data.count(byte)
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte[0]))
+    text = np.frombuffer(data, np.uint8)
+    blocks = (text[at : at + _BLOCK] for at in range(0, len(text), _BLOCK))
+    return sum(int(np.count_nonzero(block == byte[0])) for block in blocks)
 
 
 def _too_deep(limits: Limits) -> TableError:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ginitree.columns import Categorical
 
-from .columns import cells_of, distinct, to_arrow, to_text
+from .columns import cells_of, distinct, to_arrow, to_text, unpacked
 
 ResultFormat = Literal["csv", "parquet", "arrow"]
 # A column of a `Table`, an array, or labels as codes.
@@ -83,7 +83,7 @@ def _as_array(column: ResultColumn) -> Array:
         column = column.tolist()
     raw = column if isinstance(column, ChunkedArray) else list(column)
     arrow = to_arrow(raw)
-    return (to_text(raw) if arrow is None else arrow).combine_chunks()
+    return (to_text(raw) if arrow is None else unpacked(arrow)).combine_chunks()
 
 
 def _defused(text: str) -> str:
