@@ -155,5 +155,5 @@ def test_rows_and_columns_are_read_up_to_their_limits(source, rows):
 @pytest.mark.parametrize("brackets", [("[", "]"), ('{"k":', "}")])
 def test_deep_json_is_refused(depth, brackets):
     cell = brackets[0] * depth + "1" + brackets[1] * depth
-    with pytest.raises(TooLargeError, match="more than 32 deep"):
+    with pytest.raises(TableError, match="more than 32 deep"):
         read('{"rows": [{"a": ' + cell + "}]}")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json
 
-from .errors import TableError, TooLargeError, show
+from .errors import TableError, show
 from .options import DEFAULT_LIMITS, Limits
 
 # From this size numpy counts bytes faster than `bytes.count`, its fixed cost included.
@@ -70,7 +70,7 @@ def count_byte(data: bytes, byte: bytes) -> int:
 
 
 def _too_deep(limits: Limits) -> TableError:
-    return TooLargeError(f"The JSON is nested more than {limits.max_json_depth} deep. Flatten it.")
+    return TableError(f"The JSON is nested more than {limits.max_json_depth} deep. Flatten it.")
 
 
 def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
