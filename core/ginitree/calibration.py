@@ -71,7 +71,7 @@ def _best_exponent(raw: Floats, labels: np.ndarray, weights: Floats) -> float:
         return float((weights * squared_errors(mapped, labels)).sum())
 
     best = (loss(1.0), 1.0)
-    for step in 2.0 ** (0.5 ** np.arange(5)):
+    for step in 4.0 ** (0.5 ** np.arange(6)):
         for exponent in (best[1] * step, best[1] / step):
             if (trial := loss(exponent)) < best[0] * (1 - 1e-9):
                 best = (trial, exponent)

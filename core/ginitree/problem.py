@@ -25,7 +25,7 @@ _CRITERIA = {
     "ordinal": layout.ORDINAL,
     "regression": layout.VARIANCE,
 }
-_HANDICAP = 1.0
+_HANDICAP = 1.5
 
 
 class Problem:

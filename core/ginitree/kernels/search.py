@@ -3,7 +3,7 @@
 import numpy as np
 
 from ginitree.kernels.categorical import search_categorical
-from ginitree.kernels.jit import called, inlined
+from ginitree.kernels.jit import called
 from ginitree.kernels.layout import (
     BEST,
     NUMERIC,
@@ -48,7 +48,10 @@ def search_node(
         known, price = work.constant[feature], data.features[feature].cost
         if known.start <= state.start and state.end <= known.end:
             continue
-        trial.score = _bar(best, feature, price, state.tolerance)
+        # A tie goes to the earlier feature or, in a draw, to the one drawn first. By name there
+        # too, early names would win most small nodes, and seem the more important.
+        wins_ties = feature < best.feature and not draws
+        trial.score = best.score * price + (-state.tolerance if wins_ties else state.tolerance)
         if trial.score > state.cost * (1.0 + rules.balance / 2):
             continue  # Not even a perfect split would do.
         trial.cut, trial.n_levels = -1, 0
@@ -63,9 +66,3 @@ def search_node(
         elif not varies and state.start >= 0:
             known.start, known.end = state.start, state.end
     return bool(best.feature >= 0)
-
-
-@inlined
-def _bar(best: Record, feature: int, price: float, tolerance: float) -> float:
-    """The score that a feature must pass to take the lead. A tie goes to the earlier feature."""
-    return float(best.score * price + (tolerance if feature > best.feature else -tolerance))
