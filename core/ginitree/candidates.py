@@ -28,7 +28,7 @@ class Cuts(NamedTuple):
 def list_cuts(grower: Grower, index: int, best: Tree, most: int) -> Cuts:
     """Call it straight after `grower.best_of_feature`, which leaves the node loaded."""
     problem, about = grower.problem, grower.problem.data.features[index]
-    ranks = problem.data.ranks[index][grower.growth.weights > 0]
+    ranks = problem.ranks(index, grower.growth.weights > 0)
     present = np.flatnonzero(np.bincount(ranks, minlength=about.gap + 1)[:-1])
     learns = grower.rules[0].missing == layout.LEARN and bool((ranks == about.gap).any())
     lister = _numeric if about.kind == layout.NUMERIC else _categorical

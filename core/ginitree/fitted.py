@@ -43,14 +43,14 @@ class Meter:
         self._report, self._step, self._lock = report, (end - start) / tasks, Lock()
         self._done = start
 
-    def task(self) -> Callable[[float], None]:
+    def task(self, size: float = 1.0) -> Callable[[float], None]:
         reached = 0.0
 
         def advance(fraction: float) -> None:
             nonlocal reached
             if self._report:
                 with self._lock:
-                    self._done += max(fraction - reached, 0.0) * self._step
+                    self._done += max(fraction - reached, 0.0) * self._step * size
                     reached = max(reached, fraction)
                     self._report(self._done)
 

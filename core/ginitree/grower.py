@@ -13,6 +13,7 @@ from ginitree.kernels.layout import Floats, Growth, Indexes, Loaded, Scratch, Ta
 from ginitree.kernels.null import shuffled_gains
 from ginitree.kernels.numeric import MAX_BUCKETS, MAX_SEGMENTS
 from ginitree.kernels.structure import send_gaps_to_heavier
+from ginitree.kernels.tally import BANKS
 from ginitree.problem import Problem
 
 Progress = Callable[[float], None]
@@ -51,7 +52,8 @@ class Grower(threading.local):
             slot=indexes(size),
             deviation=np.empty(0 if n_classes else size),
             share=np.empty(size if self._fractional else 0),
-            class_weight=np.empty(n_classes),
+            class_weight=np.empty(BANKS * n_classes),
+            classes=indexes(n_classes),
             class_slot=indexes(n_classes),
         )
         self.work = Scratch(
@@ -97,12 +99,15 @@ class Grower(threading.local):
 
             return grow_by_tests(self, weights, seed, progress)
         self.start(np.flatnonzero(weights > 0), weights, seed)
+        self.run(progress)
+        return self.finish()
+
+    def run(self, progress: Progress | None) -> None:
         counts = self.growth.counts[0]
         size = counts.rows
         while self.advance(_CELLS_A_TURN):
             if progress:
                 progress(min(counts.settled / size, 1.0))
-        return self.finish()
 
     def start(
         self, rows: np.ndarray, weights: Floats, seed: int, shares: Floats | None = None
@@ -116,6 +121,7 @@ class Grower(threading.local):
         self.growth = self.growth._replace(rows=rows, shares=shares, weights=weights)
         self.growth.counts[0] = (1, 0, 0, 0, 0, 0, len(rows), 0.0)
         self.growth.spans[0] = (0, len(rows), 0, 0, seed, 0.0)
+        self.tree.nodes[0].depth = 0
         self.work.features[:] = self.work.positions[: len(self.work.features)]
         self.work.constant["end"] = 0
         if least := problem.params.min_impurity_decrease:

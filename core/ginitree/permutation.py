@@ -156,9 +156,9 @@ def noise_check(
 ) -> Importance:
     """Corrected importance beside shuffled copies of all features, which are noise by making.
 
-    The model is fitted again with the copies, `rounds` times. A feature is above noise if it
-    beats the luckiest copy, on average and in most rounds. The real features' luck is the same
-    in each round, so of several useless ones the luckiest may still pass.
+    The model is fitted again with the copies, `rounds` times. A feature is above noise if on
+    average it beats the luckiest copy of any round. So about one useless feature in
+    `rounds` × features passes.
     """
     model.check_fitted_on(data)
     if not 1 <= rounds <= 100:
@@ -174,7 +174,7 @@ def noise_check(
     for turn in range(rounds):
         seed = sampling.stream(model.params.random_state, sampling.SHUFFLES, turn)
         order = sampling.shuffled(np.arange(len(data)), seed)
-        # Copies go first, so that they win ties, and a feature has to be really better.
+        # Copies go first, so that in a single tree they win ties.
         both = data.with_columns(
             copies + data.features, [columns.take(c, order) for c in data.columns] + data.columns
         )
@@ -184,10 +184,10 @@ def noise_check(
             raise InputError("The check needs held-out rows: set bootstrap or max_samples.")
         samples.append(figures["corrected"][0])
     noise, real = np.split(np.array(samples), 2, axis=1)
-    luckiest = np.maximum(noise.max(axis=1), 0.0)
-    above = ((real > luckiest[:, None]).mean(axis=0) > 0.5) & (real.mean(axis=0) > luckiest.mean())
+    luckiest = max(float(noise.max()), 0.0)
+    above = real.mean(axis=0) > luckiest
     result = ranked("corrected", names, mean_and_error(real), model.mdi[0].tolist())
-    result.noise_level = float(luckiest.mean())
+    result.noise_level = luckiest
     for entry in result.features:
         entry.above_noise = bool(above[names.index(entry.name)])
     return result

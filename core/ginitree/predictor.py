@@ -18,7 +18,7 @@ from ginitree.params import Params
 from ginitree.threads import in_order, thread_count
 
 # The rows that go through all trees together: enough to pay for reading each tree from memory.
-_BLOCK_CELLS = 2**18
+_BLOCK_CELLS = 2**17
 _VISITS_A_TURN = 2**20
 
 
@@ -50,12 +50,12 @@ class Predictor:
     def packed(self) -> Packed:
         steps = np.empty(self._size, kernel.STEP)
         n_levels = np.array([len(f.categories or ()) for f in self.features], np.uint32)
-        first_level = 0
+        first_level, needs = 0, kernel.NUMBERS
         for tree, root in zip(self.trees, self._roots, strict=True):
-            kernel.pack(tree, n_levels, root, first_level, steps)
+            needs = max(needs, kernel.pack(tree, n_levels, root, first_level, steps))
             first_level += len(tree.levels)
         levels = np.concatenate([tree.levels for tree in self.trees])
-        return Packed(steps, np.array(self._roots, np.uint32), levels, len(levels) > 0)
+        return Packed(steps, np.array(self._roots, np.uint32), levels, needs)
 
     @cached_property
     def outputs(self) -> Outputs:
@@ -101,7 +101,7 @@ class Predictor:
         if len(matrix) == 0:
             return
         if self.missing == layout.LEARN:
-            lanes = np.empty((5, LANES), np.uint32)
+            lanes = np.empty((4, LANES), np.uint32)
             kernel.sum_trees(self.packed, self.outputs, matrix.ravel(), lanes, out)
             return
         rows = np.arange(len(matrix), dtype=np.uint32)
@@ -113,7 +113,7 @@ class Predictor:
         """The leaves of one tree that the ascending `rows` reach, a bounded number at a time."""
         tree = self.trees[index]
         if self.missing == layout.LEARN:
-            leaves, lanes = np.empty(len(rows), np.uint32), np.empty((5, LANES), np.uint32)
+            leaves, lanes = np.empty(len(rows), np.uint32), np.empty((4, LANES), np.uint32)
             kernel.find_leaves(
                 self.packed, index, matrix.ravel(), matrix.shape[1], rows, lanes, leaves
             )

@@ -9,12 +9,12 @@ import numpy as np
 from ginitree.columns import Feature
 from ginitree.kernels import layout
 from ginitree.kernels.categorical import FEW_LEVELS
-from ginitree.kernels.layout import Data, Floats, Records, Tree
+from ginitree.kernels.layout import Data, Floats, Indexes, Records, Tree
 from ginitree.params import ForestParams, Params, Task
 from ginitree.predictor import Predictor, missing_rule
 from ginitree.pruning import Risk
-from ginitree.ranking import Scale, fill_gaps, rank_column, typical_value
-from ginitree.threads import in_order, thread_count
+from ginitree.ranking import fill_gaps, rank_table, typical_value
+from ginitree.threads import thread_count
 from ginitree.training_set import TrainingSet, check_params
 
 _CRITERIA = {
@@ -39,20 +39,10 @@ class Problem:
         if params.missing == "impute":
             self.fills = np.array([typical_value(column, weights) for column in columns])
             columns = list(map(fill_gaps, columns, self.fills))
-        ranks = np.empty((len(columns), len(data)), np.uint32)
-
-        def rank(index: int) -> Scale:
-            return rank_column(columns[index], weights, params.max_bins, ranks[index])
-
-        scales = list(in_order(rank, range(len(columns)), self.threads))
-        lowest = highest = np.concatenate([scale.lowest for scale in scales])
-        if params.max_bins is not None:
-            highest = np.concatenate([scale.highest for scale in scales])
+        features = _feature_records(data.features, params)
         self.data = Data(
-            ranks,
-            _feature_records(data.features, scales, params),
-            lowest,
-            highest,
+            features,
+            *rank_table(columns, weights, params.max_bins, self.threads, features),
             data.target.labels,
             data.target.numbers,
             *data.target.class_factors(params),
@@ -68,6 +58,15 @@ class Problem:
         other.params = self.params.model_copy(update=changes)
         other.rules = _rules(other.params, self.source)
         return other
+
+    def ranks(self, feature: int, rows: np.ndarray) -> Indexes:
+        about = self.data.features[feature]
+        tables: dict[int, np.ndarray] = {
+            1: self.data.ranks8,
+            2: self.data.ranks16,
+            4: self.data.ranks32,
+        }
+        return np.asarray(tables[about.rank_bytes][about.column][rows], np.uint32)
 
     def predictor(self, tree: Tree) -> Predictor:
         return Predictor([tree], self.source.features, self.risk.n_classes, self.params)
@@ -102,15 +101,13 @@ def features_drawn(params: Params, total: int) -> int:
     return wanted if isinstance(wanted, int) else max(1, int(wanted * total))
 
 
-def _feature_records(features: list[Feature], scales: list[Scale], params: Params) -> Records:
+def _feature_records(features: list[Feature], params: Params) -> Records:
     records = np.zeros(len(features), layout.FEATURE)
-    records["gap"] = [scale.gap for scale in scales]
-    records["first_value"][1:] = np.cumsum([len(scale.lowest) for scale in scales[:-1]])
     records["cost"] = [(params.feature_costs or {}).get(f.name, 1.0) for f in features]
     categorical = np.array([feature.categories is not None for feature in features])
     one_vs_rest = params.categorical_splits == "one_vs_rest"
     records["kind"][categorical] = layout.ONE_VS_REST if one_vs_rest else layout.SUBSET
-    records["many_levels"] = categorical & (records["gap"] > FEW_LEVELS)
+    records["many_levels"] = [len(feature.categories or ()) > FEW_LEVELS for feature in features]
     return records
 
 

@@ -1,41 +1,75 @@
 """Sorting each column once. Every tree, fold and trial then searches the same ranks."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ginitree.columns import Categorical, Column
-from ginitree.kernels.layout import Floats, Indexes
-from ginitree.kernels.ranks import rank_sorted
+from ginitree.kernels.layout import Floats, Indexes, Records
+from ginitree.kernels.ranks import rank_sorted, rank_whole_numbers
+from ginitree.threads import in_order
 
 
 class Scale(NamedTuple):
-    """What a column's ranks stand for. A gap takes the rank after the last."""
+    """A column's ranks, and what they stand for. A gap takes the rank after the last."""
 
+    ranks: Indexes
     gap: int
     lowest: Floats
     highest: Floats
 
 
-def rank_column(column: Column, weights: Floats, max_bins: int | None, ranks: Indexes) -> Scale:
-    """Fill `ranks` with dense ranks, quantile bins or category codes."""
+def rank_table(
+    columns: Sequence[Column],
+    weights: Floats,
+    max_bins: int | None,
+    threads: int,
+    features: Records,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, Floats, Floats]:
+    """The tables of ranks and of values that `Data` holds. `features` learns where each one is."""
+    # Room for the worst case costs nothing, as memory is only taken where it is written.
+    shape = (len(columns), len(weights))
+    tables = {size: np.empty(shape, f"u{size}") for size in (1, 2, 4)}
+    lowest = np.empty(len(columns) * min(len(weights), max_bins or len(weights)))
+    highest = lowest if max_bins is None else np.empty_like(lowest)
+    filled, end = dict.fromkeys(tables, 0), 0
+    scales = in_order(lambda column: rank_column(column, weights, max_bins), columns, threads)
+    for about, scale in zip(features, scales, strict=True):
+        size, values = np.min_scalar_type(scale.gap).itemsize, slice(end, end + len(scale.lowest))
+        about.gap, about.first_value, about.rank_bytes, about.column = (
+            scale.gap,
+            end,
+            size,
+            filled[size],
+        )
+        tables[size][filled[size]], lowest[values] = scale.ranks, scale.lowest
+        if max_bins is not None:
+            highest[values] = scale.highest
+        filled[size], end = filled[size] + 1, values.stop
+    return tables[1], tables[2], tables[4], lowest, highest
+
+
+def rank_column(column: Column, weights: Floats, max_bins: int | None) -> Scale:
+    """Dense ranks, quantile bins or category codes."""
     if isinstance(column, Categorical):
-        ranks[:] = np.where(column.codes < 0, len(column.levels), column.codes)
-        return Scale(len(column.levels), np.empty(0), np.empty(0))
+        gap, codes = len(column.levels), column.codes.astype(np.uint32)  # -1 becomes the greatest.
+        return Scale(np.minimum(codes, gap, out=codes), gap, np.empty(0), np.empty(0))
     values = np.require(column, requirements=("C", "W"))
-    gaps = np.isnan(values)
-    if gaps.any():  # numpy's vectorised sort steps aside when it meets a NaN.
-        present = np.flatnonzero(~gaps)
-        order = present[np.argsort(values[present])]
-    else:
-        order = np.argsort(values)
-    distinct = np.empty(len(order))
-    count = rank_sorted(values, order, ranks, distinct)
-    ranks[gaps] = count
-    distinct = distinct[:count] + 0.0  # A copy of the part in use, with -0.0 made 0.0.
+    ranks, distinct = np.empty(len(values), np.uint32), np.empty(len(values))
+    count = rank_whole_numbers(values, np.zeros(len(values), np.uint32), ranks, distinct)
+    if count < 0:
+        gaps = np.isnan(values)
+        if gaps.any():  # numpy's vectorised sort steps aside when it meets a NaN.
+            present = np.flatnonzero(~gaps)
+            order = present[np.argsort(values[present])]
+        else:
+            order = np.argsort(values)
+        count = rank_sorted(values, order, ranks, distinct)
+        ranks[gaps] = count
     if max_bins is None or count <= max_bins:
-        return Scale(count, distinct, distinct)
-    return _bin(ranks, distinct, weights, max_bins)
+        return Scale(ranks, count, distinct[:count], distinct[:count])
+    return _bin(ranks, distinct[:count], weights, max_bins)
 
 
 def _bin(ranks: Indexes, distinct: Floats, weights: Floats, max_bins: int) -> Scale:
@@ -46,8 +80,8 @@ def _bin(ranks: Indexes, distinct: Floats, weights: Floats, max_bins: int) -> Sc
     middle = (np.cumsum(mass) - mass / 2) / mass.sum()
     starts = np.diff(np.minimum((middle * max_bins).astype(np.int64), max_bins - 1), prepend=-1) > 0
     count = int(starts.sum())
-    ranks[:] = np.append(np.cumsum(starts) - 1, count)[ranks]
-    return Scale(count, distinct[starts], distinct[np.roll(starts, -1)])
+    bins = np.append(np.cumsum(starts) - 1, count).astype(np.uint32)
+    return Scale(bins[ranks], count, distinct[starts], distinct[np.roll(starts, -1)])
 
 
 def _fair_mass(mass: Floats, bins: int) -> float:

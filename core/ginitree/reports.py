@@ -208,10 +208,10 @@ def _candidates(grower: Grower, feature: int, cuts: Cuts) -> list[Candidate | No
 
 def _heavier_is_right(grower: Grower, lefts: Floats, rights: Floats) -> np.ndarray:
     node, weigh = grower.node, np.zeros(len(lefts))
-    if grower.rules[0].missing == layout.LEARN or len(node.class_weight) == 0:
+    if grower.rules[0].missing == layout.LEARN or len(node.classes) == 0:
         weigh[WEIGHT] = 1.0
     else:  # Surrogates and fractions go by the rows' own weights, before any class factor.
-        present = np.flatnonzero(node.class_weight)
+        present = np.flatnonzero(node.class_weight[: len(node.classes)])
         weigh[node.class_slot[present]] = 1 / grower.problem.data.split_factor[present]
     return np.asarray(weigh @ rights > weigh @ lefts * (1 + 1e-12))
 
@@ -220,9 +220,9 @@ def _sides(grower: Grower, sums: Floats) -> list[CandidateSide]:
     """Columns of statistics, with the classes back in their places and the costs taken out."""
     node, data = grower.node, grower.problem.data
     weights, means, by_class = sums[WEIGHT], None, None
-    if len(node.class_weight):
-        present = np.flatnonzero(node.class_weight)
-        by_class = np.zeros((sums.shape[1], len(node.class_weight)))
+    if len(node.classes):
+        present = np.flatnonzero(node.class_weight[: len(node.classes)])
+        by_class = np.zeros((sums.shape[1], len(node.classes)))
         factors = data.leaf_factor[present] / data.split_factor[present]
         by_class[:, present] = np.maximum(sums[node.class_slot[present]].T * factors, 0.0)
         weights = by_class.sum(axis=1)

@@ -187,7 +187,7 @@ class Importance(Schema):
     method: ImportanceMethod
     features: list[FeatureImportance]
     noise_level: float | None = None
-    """The corrected importance that the luckiest shuffled copy reaches on average."""
+    """The corrected importance that the luckiest shuffled copy reaches in any round."""
 
 
 class ClassMetrics(Schema):

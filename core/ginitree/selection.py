@@ -45,7 +45,7 @@ class Tester:
 
     def _on_values(self, feature: int, rows: Indexes) -> Test | None:
         data = self.problem.data
-        about, ranks = data.features[feature], data.ranks[feature][rows]
+        about, ranks = data.features[feature], self.problem.ranks(feature, rows)
         rows, ranks = rows[ranks != about.gap], ranks[ranks != about.gap]
         numeric = about.kind == layout.NUMERIC
         if self.method == "ctree" or (not numeric and about.gap > 2):

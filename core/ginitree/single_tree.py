@@ -3,6 +3,7 @@
 import numpy as np
 
 from ginitree import sampling, trees
+from ginitree.branches import can_branch, grow_in_branches
 from ginitree.fitted import AUTO_MIN_ROWS, Fitted, Meter, Unseen
 from ginitree.grower import Grower, Progress
 from ginitree.importance import corrected_decreases, mean_and_error
@@ -111,13 +112,17 @@ def held_out_rows(problem: Problem) -> list[Indexes]:
 def _grow_all(
     problem: Problem, held_out: list[Indexes], risk: Risk, threads: int, progress: Progress | None
 ) -> tuple[Tree, list[Fold]]:
-    grower, meter = Grower(problem), Meter(progress, 1 + len(held_out), end=0.9)
+    meter = Meter(progress, 1 + len(held_out), end=0.9)
+    seed = sampling.stream(problem.params.random_state, 0)
+    if not held_out and can_branch(problem):
+        return grow_in_branches(problem, seed, meter.task()), []
+    grower = Grower(problem)
 
     def grow(rows: Indexes | None) -> Tree | Fold:
         weights, advance = problem.target.weights.copy(), meter.task()
         if rows is not None:
             weights[rows] = 0.0
-        tree = grower.grow(weights, sampling.stream(problem.params.random_state, 0), advance)
+        tree = grower.grow(weights, seed, advance)
         advance(1.0)
         return tree if rows is None else Fold(problem, tree, rows, risk)
 

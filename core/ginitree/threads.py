@@ -29,9 +29,12 @@ def thread_count(requested: int | None, cells: int) -> int:
 
 
 def in_order(
-    task: Callable[[Item], Result], items: Iterable[Item], threads: int
+    task: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int = 0
 ) -> Iterator[Result]:
-    """Results in the order of the items, so that sums do not depend on the number of threads."""
+    """Results in the order of the items, so that sums do not depend on the number of threads.
+
+    To bound memory, only a few tasks run ahead of the oldest: at least `ahead`.
+    """
     if threads == 1:
         yield from map(task, items)
         return
@@ -40,7 +43,7 @@ def in_order(
     try:
         for item in items:
             waiting.append(pool.submit(task, item))
-            if len(waiting) > 3 * threads:
+            if len(waiting) > max(3 * threads, ahead):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

@@ -1,5 +1,6 @@
 """Whole-array operations on one finished tree."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,10 @@ from ginitree.kernels.prune import shrink
 def copy_records(records: Records) -> Records:
     # numpy copies records field by field; as bytes it is several times faster.
     return records.view(np.uint8).copy().view(records.dtype)
+
+
+def joined(arrays: Sequence[Records]) -> Records:
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
 
 
 def starts(counts: NDArray[Any]) -> NDArray[np.int64]:
@@ -118,6 +123,29 @@ def drop_unused(tree: Tree) -> Tree:
     splits = keep(tree.splits, tree.nodes, "split", inner)
     levels = keep(tree.levels, splits, "level", True)
     return Tree(tree.nodes, splits, levels, keep(tree.values, tree.nodes, "value", ~inner))
+
+
+def grafted(parts: Sequence[Tree], stumps: Sequence[int]) -> Tree:
+    """One tree from parts: each after the first takes the place of an earlier part's leaf.
+
+    `stumps` gives those leaves, by their place in all the parts' nodes laid end to end.
+    """
+    sizes = np.array([[len(array) for array in part] for part in parts])
+    firsts = np.cumsum(sizes, axis=0) - sizes
+    nodes, splits, levels, values = (joined(arrays) for arrays in zip(*parts, strict=True))
+    shifts = np.repeat(firsts.astype(np.uint32), sizes[:, 0], axis=0).T
+    nodes["left"] += shifts[0] * (nodes["left"] > 0)
+    nodes["first_split"] += shifts[1]
+    nodes["first_value"] += shifts[3]
+    splits["first_level"] += np.repeat(firsts[:, 2].astype(np.uint32), sizes[:, 1])
+    for stump, root in reversed(list(zip(stumps, firsts[1:, 0], strict=True))):
+        nodes[stump] = nodes[root]
+    order, places = np.empty((2, len(nodes)), np.uint32)
+    order = order[: structure.growing_order(nodes, order, places)]
+    places[order] = np.arange(len(order))
+    nodes = np.take(nodes, order)
+    nodes["left"] = places[nodes["left"]]
+    return drop_unused(Tree(nodes, splits, levels, values))
 
 
 def send_gaps_like(tree: Tree, fills: Floats) -> None:

@@ -11,6 +11,7 @@ from ginitree.kernels.null import chance_of_gain
 from ginitree.params import ForestParams, TreeParams
 from ginitree.problem import Problem
 from ginitree.training_set import TrainingSet
+from ginitree.trees import grafted
 
 _MARK = "complete"
 
@@ -23,7 +24,7 @@ def is_cached() -> bool:
 def warm_up() -> None:
     """Each kernel has one signature, so a tiny job that calls them all is enough."""
     x = np.arange(12.0)
-    data = TrainingSet({"x": x, "y": x % 5}, x > 5)
+    data = TrainingSet({"x": x, "y": x % 5 / 2}, x > 5)
     tree = fit(data, TreeParams(prune="cv", smoothing=1, missing="surrogate"))
     tree.node_report(data, 0, 1)
     tree.node_report(data, 0, 0)
@@ -36,5 +37,6 @@ def warm_up() -> None:
     Grower(Problem(data, TreeParams())).shuffled_gains(
         np.arange(12, dtype=np.uint32), x + 1, [0], 0, 0
     )
+    grafted(tree.trees, [])
     impurity_report([[1, 2]])
     (cache_folder() / _MARK).touch()

@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 
-from ginitree import ForestParams, TrainingSet, fit
+from ginitree import ForestParams, TrainingSet, TreeParams, fit
+from ginitree.branches import can_branch
 from ginitree.forest import Batches, grow_batch, settle
+from ginitree.problem import Problem
 from ginitree.sampling import Bags
 from tests.core import naive
-from tests.core.support import forest, load, random_table, same_bytes, shape, tree
+from tests.core.support import TEXTBOOK, forest, load, random_table, same_bytes, shape, tree
 from tests.data import oracle
 
 X, Y = {"x": np.arange(100.0)}, np.arange(100) >= 90
@@ -51,6 +53,25 @@ def test_a_forest_grown_in_batches_is_the_same_forest(options):
     chosen = settle(data, params)
     arrays = (grow_batch(data, params, chosen, trees) for trees in (range(5), range(5, 12)))
     assert same_bytes(fit(data, params, batches=Batches(chosen, arrays)), fit(data, params))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"missing": "surrogate", "min_samples_leaf": 3},
+        {"missing": "impute", "max_depth": 9},
+        {"splitter": "random"},
+        {"min_impurity_decrease": 3e-5, "categorical_splits": "one_vs_rest"},
+    ],
+)
+@pytest.mark.parametrize("n_classes", [None, 3])
+def test_a_large_tree_is_the_same_on_any_number_of_threads(options, n_classes):
+    columns, y, w = random_table(np.random.default_rng(2), 31_000, n_classes, levels=20)
+    task = "classification" if n_classes else "regression"
+    data, params = TrainingSet(columns, y, weight=w, task=task), TreeParams(**TEXTBOOK | options)
+    assert can_branch(Problem(data, params, 3))
+    assert same_bytes(fit(data, params, threads=3), fit(data, params, threads=1))
 
 
 def test_features_are_drawn_evenly_and_constant_ones_do_not_stop_a_node():

@@ -7,7 +7,7 @@ order along their first principal component, and then along the line between the
 
 import numpy as np
 
-from ginitree.kernels.impurity import best_cut, measure_cuts, score_cuts
+from ginitree.kernels.impurity import best_cut, costs, measure_cuts, score_cuts
 from ginitree.kernels.jit import inlined
 from ginitree.kernels.layout import (
     CLASSES,
@@ -47,16 +47,28 @@ def search_categorical(
     A choice made here is sure to win, so its levels go straight to `work.best_levels`.
     """
     about, state, trial = data.features[feature], node.state[0], work.choices[TRIAL]
-    count = _tally_levels(rules, node, table, work, about.gap, size)
+    bonus, sparse = balance_bonus(rules, node), about.gap >= 4 * size + 16
+    # How much of the node's cost a split can leave behind, and still take the lead.
+    slack = state.cost + bonus * node.total[WEIGHT] / 2 + state.tolerance - trial.score
+    slack = np.inf if rules.chi_square else slack
+    if sparse:
+        count = _list_levels(work.ranks[:size], work)
+        if _handicap(about, rules, node, count - 1) > slack:
+            return True
+        _number_levels(work.ranks[:size], count, work)
+        tally(rules, node, work.positions[:size], work.bucket, count, table.buckets)
+    else:
+        count = _tally_levels(rules, node, table, work, about.gap, size)
     has_gaps = work.level[count - 1] == about.gap
     learns = has_gaps and rules.missing == LEARN
     set_total(node, table, count - 1 if has_gaps and not learns else -1)
     count -= has_gaps and not learns  # Otherwise the gaps are one more level.
     if count < 2:
         return False
-    handicap = 0.0
-    if about.many_levels and rules.handicap > 0.0:
-        handicap = rules.handicap * (count - 2) * _chance_gain(node, size)
+    handicap = _handicap(about, rules, node, count)
+    # No split in two leaves less than one that parts every level from every other.
+    if count > 3 and handicap + _cost_apart(rules, table, state.width, count) > slack:
+        return True
     one_line = rules.criterion == VARIANCE or state.width == CLASSES + 2
     if about.kind == ONE_VS_REST:
         plan = _SINGLES
@@ -65,7 +77,6 @@ def search_categorical(
     else:
         plan = _PREFIXES
         _first_direction(table, work, state.width, count, one_line)
-    bonus = balance_bonus(rules, node)
     for _ in range(_REORDERINGS):
         cuts = _lay_out(plan, rules, node, table, work, count, learns)
         measure_cuts(rules, table, state.width, cuts)
@@ -95,15 +106,26 @@ def search_categorical(
 
 
 @inlined
-def _chance_gain(node: Loaded, size: int) -> float:
-    """What each further level gains by chance alone: the impurity, times a row's weight."""
+def _handicap(about: Record, rules: Record, node: Loaded, count: int) -> float:
+    """Each level past two gains by chance alone the impurity, times a row's weight."""
+    if not about.many_levels or rules.handicap == 0.0:
+        return 0.0
     state = node.state[0]
     if state.row_weight == 0.0:
         squares = 0.0
-        for i in range(size):
+        for i in range(state.size):
             squares += node.weight[i] * node.weight[i]
         state.row_weight = squares / node.total[WEIGHT]
-    return float(state.row_weight * state.cost / node.total[WEIGHT])
+    return float(rules.handicap * (count - 2) * state.row_weight * state.cost / node.total[WEIGHT])
+
+
+@inlined
+def _cost_apart(rules: Record, table: Table, width: int, count: int) -> float:
+    costs(rules, table.buckets, width, count, table.left_cost, table.spare)
+    total = 0.0
+    for j in range(count):
+        total += table.left_cost[j]
+    return total
 
 
 @inlined
@@ -111,11 +133,8 @@ def _tally_levels(
     rules: Record, node: Loaded, table: Table, work: Scratch, gap: int, size: int
 ) -> int:
     """One bucket for each level in the node, ascending, named in `work.level`."""
-    ranks, sums, dense = work.ranks[:size], table.buckets, gap < 4 * size + 16
-    count = gap + 1 if dense else _number_levels(ranks, work)
-    tally(rules, node, work.positions[:size], ranks if dense else work.bucket, count, sums)
-    if not dense:
-        return count
+    sums, count = table.buckets, gap + 1
+    tally(rules, node, work.positions[:size], work.ranks, count, sums)
     present = u32(0)
     for level in range(count):
         work.level[present] = level
@@ -127,13 +146,22 @@ def _tally_levels(
 
 
 @inlined
-def _number_levels(ranks: Indexes, work: Scratch) -> int:
-    """Number just the levels present, so that a small node does not pay for thousands."""
-    count, seen = 0, work.lookup
+def _list_levels(ranks: Indexes, work: Scratch) -> int:
+    """Put the levels present in `work.keys`, so that a small node does not pay for thousands."""
+    count, seen = u32(0), work.lookup
     for i in range(len(ranks)):
         work.keys[count] = ranks[i]
-        count += seen[ranks[i]] == 0
+        count = u32(count + (seen[ranks[i]] == 0))
         seen[ranks[i]] = 1
+    for i in range(len(ranks)):
+        seen[ranks[i]] = 0
+    return i64(count)
+
+
+@inlined
+def _number_levels(ranks: Indexes, count: int, work: Scratch) -> None:
+    """Give each row the bucket of its listed level, ascending, named in `work.level`."""
+    seen = work.lookup
     argsort(work.keys, count, work.order, work.merged)
     for j in range(count):
         work.level[j] = work.keys[work.order[j]]
@@ -142,7 +170,6 @@ def _number_levels(ranks: Indexes, work: Scratch) -> int:
         work.bucket[i] = seen[ranks[i]]
     for j in range(count):
         seen[work.level[j]] = 0
-    return count
 
 
 @inlined

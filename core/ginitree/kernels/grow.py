@@ -3,6 +3,7 @@
 from ginitree.kernels.jit import entry, inlined, spliced
 from ginitree.kernels.layout import (
     BEST,
+    CLASSES,
     FRACTIONAL,
     LEARN,
     LEFT,
@@ -160,7 +161,7 @@ def _record_values(data: Data, rules: Record, node: Loaded, tree: Tree, counts: 
         value.label, value.amount = 0, node.state[0].centre
         counts.values += 1
         return
-    for k in range(len(node.class_weight)):
+    for k in node.classes[: node.state[0].width - CLASSES]:
         value = tree.values[counts.values]
         value.label, value.amount = k, node.class_weight[k] * data.leaf_factor[k]
         counts.values += node.class_weight[k] > 0.0

@@ -14,11 +14,19 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
+from ginitree.kernels.codegen import KernelCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so numba's reference counting, an atomic operation for every array
 # passed, can go. The numpy error model drops the check before each division.
-_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "nogil": True,
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": KernelCompiler,
+}
 
 ENTRIES: list[Any] = []
 

@@ -71,6 +71,8 @@ FEATURE = record(
     kind="i8",
     gap="i8",  # The rank of a missing value: one past the highest.
     first_value="i8",
+    rank_bytes="i8",  # Which table of ranks it is in,
+    column="i8",  # and where.
     cost="f8",
     many_levels="?",
 )
@@ -79,8 +81,12 @@ FEATURE = record(
 class Data(NamedTuple):
     """The training table, which all trees and folds share."""
 
-    ranks: Indexes  # (features, rows): a value's place among the distinct ones, or a category.
     features: Records
+    # (features, rows): a value's place among the distinct ones, or a category. Each feature is in
+    # the narrowest table that holds it, so that more of them stay in the processor's cache.
+    ranks8: Bytes
+    ranks16: NDArray[np.uint16]
+    ranks32: Indexes
     lowest: Floats  # The least value of each rank, feature after feature,
     highest: Floats  # and the greatest. They differ only where ranks are bins.
     labels: Indexes  # Empty for regression.
@@ -111,6 +117,7 @@ RULES = record(
 )
 # A node's "cost" is its weight times its impurity, and gains are in the same unit.
 NODE_STATE = record(
+    size="i8",  # The rows that are loaded.
     width="i8",  # The length of its statistics: classes that it lacks get no place.
     cost="f8",
     centre="f8",  # The mean target, for regression.
@@ -136,6 +143,7 @@ class Loaded(NamedTuple):
     share: Floats  # How much of the row is here, with fractional routing.
     class_weight: Floats  # By class, before any factor.
     class_slot: Indexes
+    classes: Indexes  # The inverse: those that have a slot, in order.
 
 
 class Table(NamedTuple):

@@ -28,7 +28,14 @@ from ginitree.kernels.layout import (
     u32,
 )
 from ginitree.kernels.random import uniform
-from ginitree.kernels.tally import balance_bonus, first_statistic, gather, set_total, tally
+from ginitree.kernels.tally import (
+    balance_bonus,
+    first_statistic,
+    gather,
+    set_total,
+    span_from,
+    tally,
+)
 
 MAX_BUCKETS = 1024
 # Each look narrows the ranks at least eightfold, and a wider one needs fewer to follow it.
@@ -85,18 +92,11 @@ def search_numeric(
 @inlined
 def _extent(ranks: Indexes, gap: int) -> tuple[int, int, bool]:
     """The lowest and highest rank of a value, and whether there are gaps too."""
-    missing = u32(gap)
-    low, high = missing, u32(0)
-    for i in range(len(ranks)):  # Apart, these loops vectorise.
-        low = min(low, ranks[i])
-    for i in range(len(ranks)):
-        high = max(high, ranks[i])
-    has_gaps = high == missing
+    low, high = span_from(ranks, 0)
+    has_gaps = high == gap
     if has_gaps:
-        high = u32(0)
-        for i in range(len(ranks)):
-            high = max(high, u32(ranks[i] * u32(ranks[i] != missing)))
-    return (i64(low) if low < missing else gap + 1), i64(high), has_gaps
+        high = u32(span_from(ranks, gap)[1] + gap)
+    return (i64(low) if low < gap else gap + 1), i64(high), has_gaps
 
 
 @inlined
@@ -225,10 +225,10 @@ def _open_buckets(
         return waiting
     kept = u32(0)
     for i in range(len(positions)):
-        j = bucket[i]
-        work.spare[kept], bucket[kept] = positions[i], j
-        kept = u32(kept + (ceiling[j] > bar))
+        work.spare[kept] = i
+        kept = u32(kept + (ceiling[bucket[i]] > bar))
     for i in range(kept):
+        work.spare[i], bucket[i] = positions[work.spare[i]], bucket[work.spare[i]]
         sizes[bucket[i]] += 1
     ends = work.order
     for j in range(1, count + 1):

@@ -20,7 +20,7 @@ from ginitree.kernels.layout import (
     i64,
     u32,
 )
-from ginitree.kernels.tally import gather
+from ginitree.kernels.tally import gather_ranks, span_from
 
 _LOWEST = float(np.finfo(np.float64).min)
 # A sliver of a row this thin is dropped: weights must stay clear of zero.
@@ -46,7 +46,7 @@ def mark_sides(data: Data, work: Scratch, rows: Indexes, sides: Bytes) -> None:
     """The side that the best choice sends each row to. Leaves the ranks in `work.ranks`."""
     choice, ranks = work.choices[BEST], work.ranks
     gap, missing = u32(data.features[choice.feature].gap), np.uint8(choice.missing)
-    gather(data.ranks[choice.feature], rows, ranks)
+    gather_ranks(data, choice.feature, rows, ranks)
     if data.features[choice.feature].kind == NUMERIC:
         cut = u32(choice.cut)
         for i in range(len(rows)):
@@ -79,12 +79,10 @@ def record_split(
     counts.levels += choice.n_levels
     if about.kind != NUMERIC:
         return
-    gap, ranks = u32(about.gap), work.ranks
-    cut, below, above = u32(min(choice.cut, about.gap - 1)), u32(0), gap
-    for i in range(len(rows)):
-        below = max(below, ranks[i] if ranks[i] <= cut else u32(0))
-        above = min(above, ranks[i] if ranks[i] > cut else gap)
-    if above == gap:
+    start = min(choice.cut, about.gap - 1) + 1
+    nearest, farthest = span_from(work.ranks[: len(rows)], start)
+    below, above = u32(farthest + start), u32(nearest + start)
+    if above < start or above == about.gap:
         split.threshold = np.inf  # Every value goes left: the split is on missingness.
     else:
         first = about.first_value

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ginitree.kernels.jit import entry, inlined
+from ginitree.kernels.jit import called, entry, inlined
 from ginitree.kernels.layout import (
     FRACTIONAL,
     LEFT,
@@ -25,8 +25,8 @@ from ginitree.kernels.layout import (
     u64,
 )
 
-# A step is 16 bytes. `test` holds the feature, above the kind of test and the side of a gap.
-# A leaf is a test that always leads to itself.
+# A step is 16 bytes. `test` holds the feature, above flags for what sends a row right.
+# A leaf is a step that always leads to itself.
 STEP = np.dtype(
     (
         np.record,
@@ -37,11 +37,12 @@ STEP = np.dtype(
         },
     )
 )
-_GAP_RIGHT, _OTHERS_RIGHT, _MASK, _LIST = 1, 2, 4, 8
-_FLAG_BITS = 4
+_ABOVE, _GAP, _IN_MASK, _IN_LIST, _UNLISTED = 1, 2, 4, 8, 16
+_FLAG_BITS = 5
 MASK_LEVELS = 63
-LANES = 512
-_STEPS_A_TURN = 5
+LANES = 256
+# What steps must be ready for. Each adds work to the one before.
+NUMBERS, GAPS, MASKS, LISTS = range(4)
 
 
 class Packed(NamedTuple):
@@ -50,7 +51,7 @@ class Packed(NamedTuple):
     steps: Records
     roots: Indexes
     levels: Indexes
-    has_categories: bool
+    needs: int
 
 
 class Outputs(NamedTuple):
@@ -62,28 +63,34 @@ class Outputs(NamedTuple):
 
 
 @entry
-def pack(tree: Tree, n_levels: Indexes, root: int, first_level: int, steps: Records) -> None:
-    """Write a tree's steps from index `root`. `n_levels` is each feature's count of categories."""
+def pack(tree: Tree, n_levels: Indexes, root: int, first_level: int, steps: Records) -> int:
+    """Write a tree's steps from index `root`, and return what they need.
+
+    `n_levels` is each feature's count of categories.
+    """
+    needs = NUMBERS
     for index in range(len(tree.nodes)):
         node, step = tree.nodes[index], steps[root + index]
         if node.left == 0:
             step.threshold, step.test, step.left = np.inf, 0, root + index
             continue
         split = tree.splits[node.first_split]
-        step.test, step.left = (split.feature << _FLAG_BITS) | split.missing, root + node.left
+        step.test, step.left = split.feature << _FLAG_BITS | split.missing * _GAP, root + node.left
         others = i64(split.missing if split.others == UNDECIDED else split.others)
         if split.n_levels == 0:
             step.threshold = split.threshold
+            step.test |= _ABOVE
         elif n_levels[split.feature] <= MASK_LEVELS:
-            # One bit a level, set if it goes right. Gaps use the last.
-            mask = -others ^ ((others ^ split.missing) << MASK_LEVELS)
+            # One bit a level, set if it goes right. The last is where gaps land, and stays clear.
+            mask = -others & (2**MASK_LEVELS - 1)
             for j in range(split.first_level, split.first_level + split.n_levels):
                 mask ^= i64((tree.levels[j] & 1) ^ others) << (tree.levels[j] >> 1)
-            step.bits = mask
-            step.test |= _MASK
+            step.bits, needs = mask, max(needs, MASKS)
+            step.test |= _IN_MASK
         else:
-            step.bits = ((first_level + split.first_level) << 32) | split.n_levels
-            step.test |= _LIST | others * _OTHERS_RIGHT
+            step.bits, needs = ((first_level + split.first_level) << 32) | split.n_levels, LISTS
+            step.test |= _IN_LIST | others * _UNLISTED
+    return needs
 
 
 @inlined
@@ -100,58 +107,69 @@ def _side_of_level(levels: Indexes, value: float, gap: int, others: int) -> int:
 
 
 @inlined
-def _step(packed: Packed, at: int, cells: Floats, row: int, mixed: bool) -> int:
+def _step(packed: Packed, at: int, cells: Floats, row: int, needs: int) -> int:
     step = packed.steps[at]
     test = step.test
     value = cells[row + u64(test >> _FLAG_BITS)]
-    right = u32(value > step.threshold) | (u32(value != value) & test)
-    if mixed:
-        code = u64(value if 0.0 <= value < MASK_LEVELS else MASK_LEVELS)
-        right = u32(step.bits >> code) if test & _MASK else right
-        if test & _LIST:
-            first, size = i64(step.bits) >> 32, i64(step.bits) & 0xFFFFFFFF
-            levels, flags = packed.levels[first : first + size], i64(test)
-            right = u32(_side_of_level(levels, value, flags, flags // _OTHERS_RIGHT))
-    return u32(step.left + (right & _GAP_RIGHT))
+    facts = u32(value > step.threshold)
+    if needs == NUMBERS:
+        return u32(step.left + facts)
+    facts = u32(facts + _GAP * u32(value != value))
+    if needs >= MASKS:
+        code = u64(i64(value if value > -1.0 else -1.0) & MASK_LEVELS)
+        facts = u32(facts + _IN_MASK * (u32(step.bits >> code) & 1))
+    if needs == LISTS and test & _IN_LIST:
+        first, size = i64(step.bits) >> 32, i64(step.bits) & 0xFFFFFFFF
+        levels, others = packed.levels[first : first + size], i64(test & _UNLISTED > 0)
+        facts = u32(facts + _IN_LIST * _side_of_level(levels, value, LEFT, others))
+    return u32(step.left + u32(u32(facts & test) != 0))
 
 
 @inlined
-def _run(packed: Packed, cells: Floats, lanes: Indexes, count: int, mixed: bool) -> None:
-    leaf, offset, at, before, lane = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
+def _run(packed: Packed, cells: Floats, lanes: Indexes, count: int, needs: int) -> None:
+    leaf, offset, at, lane = lanes[0], lanes[1], lanes[2], lanes[3]
     for i in range(count):
         at[i], lane[i] = leaf[i], i
     while count > 0:
-        for _ in range(_STEPS_A_TURN):
+        for _ in range(3):
             for i in range(count):
-                before[i] = at[i]
-                at[i] = _step(packed, at[i], cells, u64(offset[i]), mixed)
-        # Retire the lanes that stood still. Kept apart, since a store to an address that is
+                row = u64(offset[i])
+                at[i] = _step(packed, _step(packed, at[i], cells, row, needs), cells, row, needs)
+        # Retire the lanes that are at a leaf. Kept apart, since a store to an address that is
         # not yet known holds up the reads behind it.
         kept = u32(0)
         for i in range(count):
-            node, moved, own, start = at[i], at[i] != before[i], lane[i], offset[i]
+            node, own, start = at[i], lane[i], offset[i]
             leaf[own], at[kept], lane[kept], offset[kept] = node, node, own, start
-            kept = u32(kept + moved)
+            kept = u32(kept + (packed.steps[node].left != node))
         count = i64(kept)
 
 
-@inlined
-def descend(packed: Packed, cells: Floats, lanes: Indexes, count: int) -> None:
+@called
+def descend(packed: Packed, cells: Floats, lanes: Indexes, count: int, needs: int) -> None:
     """Move each lane from its root to its leaf.
 
-    `lanes` is (5, LANES): the lane's node, where its row starts in `cells`, and spare room.
+    `lanes` is (4, LANES): the lane's node, where its row starts in `cells`, and spare room.
     """
-    # Two calls with constants, so that the numeric case is compiled without the other's work.
-    if packed.has_categories:
-        _run(packed, cells, lanes, count, True)
+    # Calls with constants, so that each case is compiled without the work of the later ones.
+    if needs == NUMBERS:
+        _run(packed, cells, lanes, count, NUMBERS)
+    elif needs == GAPS:
+        _run(packed, cells, lanes, count, GAPS)
+    elif needs == MASKS:
+        _run(packed, cells, lanes, count, MASKS)
     else:
-        _run(packed, cells, lanes, count, False)
+        _run(packed, cells, lanes, count, LISTS)
 
 
 @inlined
 def _add(outputs: Outputs, leaf: int, share: float, out: Floats) -> None:
-    for j in range(outputs.first[leaf], outputs.first[u32(leaf + 1)]):
+    j, end = u64(outputs.first[leaf]), u64(outputs.first[u32(leaf + 1)])
+    while True:  # A leaf has at least one entry, and mostly just that.
         out[outputs.column[j]] += share * outputs.amount[j]
+        j = u64(j + u64(1))
+        if j >= end:
+            return
 
 
 @entry
@@ -162,17 +180,24 @@ def sum_trees(packed: Packed, outputs: Outputs, cells: Floats, lanes: Indexes, o
     """
     n_rows, n_trees = len(out), len(packed.roots)
     width, block = len(cells) // n_rows, min(n_rows, LANES)
+    gaps = 0
+    for i in range(len(cells) if packed.needs == NUMBERS else 0):
+        gaps += cells[i] != cells[i]
+    needs = GAPS if gaps else packed.needs
     for first_tree in range(0, n_trees, LANES // block):
         roots = packed.roots[first_tree : first_tree + LANES // block]
         for first_row in range(0, n_rows, block):
             size = min(block, n_rows - first_row)
             for t in range(len(roots)):
+                nodes, offsets = lanes[0][t * size :], lanes[1][t * size :]
                 for i in range(size):
-                    lanes[0, t * size + i], lanes[1, t * size + i] = roots[t], i * width
-            descend(packed, cells[first_row * width :], lanes, len(roots) * size)
+                    nodes[i], offsets[i] = roots[t], i * width
+            descend(packed, cells[first_row * width :], lanes, len(roots) * size, needs)
+            rows = out[first_row:]
             for t in range(len(roots)):
+                leaves = lanes[0][t * size :]
                 for i in range(size):
-                    _add(outputs, lanes[0, t * size + i], 1.0, out[first_row + i])
+                    _add(outputs, leaves[i], 1.0, rows[i])
 
 
 @entry
@@ -193,7 +218,7 @@ def find_leaves(
         while size < min(LANES, len(rows) - done) and (rows[done + size] - first) * width < 2**31:
             lanes[0, size], lanes[1, size] = root, (rows[done + size] - first) * width
             size += 1
-        descend(packed, cells[first * width :], lanes, size)
+        descend(packed, cells[first * width :], lanes, size, max(packed.needs, GAPS))
         for i in range(size):
             leaves[done + i] = lanes[0, i] - root
         done += size

@@ -18,7 +18,7 @@ from ginitree.kernels.layout import (
 )
 from ginitree.kernels.numeric import search_numeric
 from ginitree.kernels.random import uniform
-from ginitree.kernels.tally import gather
+from ginitree.kernels.tally import gather_ranks
 
 
 @called
@@ -55,7 +55,7 @@ def search_node(
         if trial.score > state.cost * (1.0 + rules.balance / 2):
             continue  # Not even a perfect split would do.
         trial.cut, trial.n_levels = -1, 0
-        gather(data.ranks[feature], rows, work.ranks)
+        gather_ranks(data, feature, rows, work.ranks)
         if data.features[feature].kind == NUMERIC:
             varies = search_numeric(data, rules, node, table, work, feature, len(rows))
         else:

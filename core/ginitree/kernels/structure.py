@@ -48,6 +48,20 @@ def find_ends(nodes: Records, stops: Indexes, ends: Indexes) -> None:
 
 
 @entry
+def growing_order(nodes: Records, order: Indexes, waiting: Indexes) -> int:
+    """List the nodes below the root as growing depth first numbers them. Returns how many."""
+    order[0], waiting[0], count, height = 0, 0, 1, 1
+    while height:
+        height -= 1
+        left = nodes[waiting[height]].left
+        if left:
+            for side in range(2):
+                order[count + side] = waiting[height + side] = left + side
+            count, height = count + 2, height + 2
+    return count
+
+
+@entry
 def write_outputs(tree: Tree, as_shares: bool, root: int, start: int, outputs: Outputs) -> None:
     """Write a tree's leaf outputs, its nodes from index `root` and its entries from `start`."""
     for index in range(len(tree.nodes)):

@@ -95,7 +95,7 @@ def _load_sides(node: Loaded, work: Scratch, rows: Indexes, sides: Bytes, weight
     total[CLASSES], total[CLASSES + 1] = max(left, right), min(left, right)
     state.width, state.cost, state.tolerance = CLASSES + 2, min(left, right), (left + right) * 1e-12
     # These are not all of the node's rows, so a feature constant here may vary there.
-    state.start = -1
+    state.start, state.size = -1, size
     return size
 
 

@@ -19,7 +19,10 @@ from ginitree.kernels.layout import (
     Records,
     Table,
     u32,
+    u64,
 )
+
+BANKS = 4
 
 
 @inlined
@@ -34,16 +37,15 @@ def load_node(
 ) -> bool:
     """Gather the rows' weights and targets and sum them. Returns whether the targets differ."""
     weight, state = node.weight, node.state[0]
+    state.size = node.total[ROWS] = len(rows)
     for i in range(len(rows)):
         weight[i] = weights[rows[i]]
-    count = float(len(rows))
     if rules.missing == FRACTIONAL:
-        count = 0.0
+        node.total[ROWS] = 0.0
         for i in range(len(rows)):
             node.share[i] = shares[i]
             weight[i] *= shares[i]
-            count += shares[i]
-    node.total[ROWS] = count
+            node.total[ROWS] += shares[i]
     if rules.criterion == VARIANCE:
         mixed = _load_targets(data.targets, rows, node)
     else:
@@ -57,32 +59,39 @@ def load_node(
 @inlined
 def _load_classes(data: Data, keep_absent: bool, rows: Indexes, node: Loaded) -> bool:
     weight, slot, class_weight = node.weight, node.slot, node.class_weight
-    for k in range(len(class_weight)):
+    n_classes = len(data.split_factor)
+    banks = _banks(len(rows), n_classes)
+    for k in range(banks * n_classes):
         class_weight[k] = 0.0
-    gather(data.labels, rows, slot)
-    if len(class_weight) == 2:  # Sums in registers do not wait on each other's stores.
-        zeros = ones = 0.0
-        for i in range(len(rows)):
-            one = weight[i] * slot[i]
-            zeros, ones = zeros + (weight[i] - one), ones + one
-        class_weight[0], class_weight[1] = zeros, ones
-    else:
-        for i in range(len(rows)):
-            class_weight[slot[i]] += weight[i]
-    width, present, whole = CLASSES, 0, 0.0
-    for k in range(len(class_weight)):
-        node.class_slot[k] = width
-        node.total[width] = class_weight[k] * data.split_factor[k]
-        whole += node.total[width]
-        present += class_weight[k] > 0.0
+    last, stride = u32(banks - 1), u32(n_classes)
+    for i in range(len(rows)):
+        label = data.labels[rows[i]]
+        slot[i] = CLASSES + label
+        class_weight[u32(label + (u32(i) & last) * stride)] += weight[i]
+    if banks > 1:
+        _fold(class_weight, n_classes)
+    count, present = u32(0), 0
+    for k in range(n_classes):
+        node.classes[count] = k
         # An ordinal target needs its empty classes: they are distance between the others.
-        width += keep_absent | (class_weight[k] > 0.0)
-    node.total[WEIGHT] = whole
-    node.state[0].width = width
-    if present > 1:
+        count = u32(count + (keep_absent | (class_weight[k] > 0.0)))
+    whole, scaled = 0.0, False
+    for j in range(count):
+        k = node.classes[j]
+        node.class_slot[k], node.total[CLASSES + j] = (
+            CLASSES + j,
+            class_weight[k] * data.split_factor[k],
+        )
+        whole += node.total[CLASSES + j]
+        present += class_weight[k] > 0.0
+        scaled |= data.split_factor[k] != 1.0
+    node.total[WEIGHT], node.state[0].width = whole, CLASSES + count
+    if present > 1 and scaled:
         for i in range(len(rows)):
-            weight[i] *= data.split_factor[slot[i]]
-            slot[i] = node.class_slot[slot[i]]
+            weight[i] *= data.split_factor[u32(slot[i] - CLASSES)]
+    if present > 1 and count < n_classes:
+        for i in range(len(rows)):
+            slot[i] = node.class_slot[u32(slot[i] - CLASSES)]
     return bool(present > 1)
 
 
@@ -109,9 +118,31 @@ def _load_targets(targets: Floats, rows: Indexes, node: Loaded) -> bool:
 
 
 @inlined
-def gather(source: Indexes, indexes: Indexes, out: Indexes) -> None:
+def gather(source: Records, indexes: Indexes, out: Indexes) -> None:
     for i in range(len(indexes)):
         out[i] = source[indexes[i]]
+
+
+@inlined
+def gather_ranks(data: Data, feature: int, rows: Indexes, out: Indexes) -> None:
+    about = data.features[feature]
+    if about.rank_bytes == 1:
+        gather(data.ranks8[about.column], rows, out)
+    elif about.rank_bytes == 2:
+        gather(data.ranks16[about.column], rows, out)
+    else:
+        gather(data.ranks32[about.column], rows, out)
+
+
+@inlined
+def span_from(ranks: Indexes, start: int) -> tuple[int, int]:
+    """The least and greatest of rank − start, wrapped round: the ranks below `start` come last."""
+    least, greatest, origin = u32(0xFFFFFFFF), u32(0), u32(start)
+    for i in range(len(ranks)):  # Apart, these loops vectorise.
+        least = min(least, u32(ranks[i] - origin))
+    for i in range(len(ranks)):
+        greatest = max(greatest, u32(ranks[i] - origin))
+    return least, greatest
 
 
 @inlined
@@ -124,26 +155,51 @@ def tally(
     rules: Record, node: Loaded, positions: Indexes, bucket: Indexes, count: int, sums: Floats
 ) -> None:
     """Sum the row at `positions[i]` into column `bucket[i]` of `sums`, which has `count`."""
-    width, weight = node.state[0].width, node.weight
-    for k in range(first_statistic(rules), width):
-        for j in range(count):
+    width, weight, size = node.state[0].width, node.weight, len(positions)
+    first, all_rows = first_statistic(rules), size == node.state[0].size
+    banks = _banks(size, count * (width - CLASSES)) if BANKS * count <= sums.shape[1] else 1
+    last, stride = u32(banks - 1), u32(count)
+    for k in range(first, width):
+        for j in range(banks * count):
             sums[u32(k), j] = 0.0
     if rules.criterion == VARIANCE:
-        for i in range(len(positions)):
-            mass, deviation, j = weight[positions[i]], node.deviation[positions[i]], bucket[i]
+        for i in range(size):
+            mass, deviation = weight[positions[i]], node.deviation[positions[i]]
+            j = u32(bucket[i] + (u32(i) & last) * stride)
             sums[WEIGHT, j] += mass
             sums[DEVIATION, j] += mass * deviation
             sums[SQUARES, j] += mass * deviation * deviation
     else:
-        for i in range(len(positions)):
-            sums[node.slot[positions[i]], bucket[i]] += weight[positions[i]]
-        for k in range(CLASSES, width):
-            for j in range(count):
-                sums[WEIGHT, j] += sums[k, j]
+        for i in range(size):
+            at = u64(i) if all_rows else u64(positions[i])
+            sums[node.slot[at], u32(bucket[i] + (u32(i) & last) * stride)] += weight[at]
     if rules.count_rows:
         fractional = rules.missing == FRACTIONAL
-        for i in range(len(positions)):
-            sums[ROWS, bucket[i]] += node.share[positions[i]] if fractional else 1.0
+        for i in range(size):
+            j = u32(bucket[i] + (u32(i) & last) * stride)
+            sums[ROWS, j] += node.share[positions[i]] if fractional else 1.0
+    for k in range(first, width if banks > 1 else 0):
+        _fold(sums[k], count)
+    for k in range(CLASSES, 0 if rules.criterion == VARIANCE else width):
+        for j in range(count):
+            sums[WEIGHT, j] += sums[k, j]
+
+
+@inlined
+def _banks(rows: int, sums: int) -> int:
+    """How many copies of some sums the rows should take turns on.
+
+    Where most rows add to the same sum, each would otherwise wait for the one before.
+    """
+    return BANKS if rows > 6 * sums + 16 else 1
+
+
+@inlined
+def _fold(sums: Floats, count: int) -> None:
+    for bank in range(1, BANKS):
+        copy = sums[bank * count :]
+        for j in range(count):
+            sums[j] += copy[j]
 
 
 @inlined
