@@ -175,6 +175,10 @@ def test_a_very_deep_tree_trains_and_is_shown(api):
     assert api.labels(model, table) == table["y"]
     report = strict(api.get(f"/v1/models/{model['id']}/trees/0/nodes/{deepest['id']}/splits"))
     assert report["rows"] == 1
+    reply = api.post(f"/v1/models/{model['id']}/explain", json={"columns": {"x": [0, 1199]}})
+    explained = strict(reply)
+    assert max(len(path["steps"]) for path in explained["paths"]) == deepest["depth"]
+    assert [row[0][1] for row in explained["shap_values"]] == pytest.approx([-0.5, 0.5])
 
 
 def test_na_is_a_category_among_words_and_a_gap_among_numbers(api):

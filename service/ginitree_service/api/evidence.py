@@ -15,7 +15,7 @@ from ginitree_service.api.problems import declares
 from ginitree_service.api.routing import Loaded, Service, TableQuery, new_router
 from ginitree_service.api.table_schemas import TABLE_BODY
 from ginitree_service.requests import OutcomeColumns, Source, TableRequest
-from ginitree_service.tables import format_datetime
+from ginitree_service.tables import find_name, format_datetime
 
 router = new_router("evidence")
 
@@ -119,6 +119,7 @@ def get_partial_dependence(
 ) -> PartialDependence:
     """Show how the model's mean output changes with one feature."""
     store, warnings = services.store, list[str]()
+    feature = find_name(feature, loaded.recipe.features, "model")
     if dataset_id is None:
         matrix = analysis.training_set(store, loaded).matrix
     else:

@@ -75,13 +75,13 @@ def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]
     return positions
 
 
-def find_name(name: str, names: Sequence[str]) -> str:
+def find_name(name: str, names: Sequence[str], owner: str = "table") -> str:
     """The spelling in `names` of a column that a request names."""
     if name in names:
         return name
     (position,) = match_names([name], names)
     if position is None:
-        raise TableError(f"The table has no column {show(name)}. {suggest(name, names)}")
+        raise TableError(f"The {owner} has no column {show(name)}. {suggest(name, names)}")
     return names[position]
 
 
