@@ -11,6 +11,7 @@ RUN python3 -m venv /opt/ginitree \
 COPY pyproject.toml README.md ./
 COPY core core
 COPY service service
+COPY examples examples
 RUN /opt/ginitree/bin/pip install --no-cache-dir --no-deps .
 
 FROM ${BASE}

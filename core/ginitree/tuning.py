@@ -15,12 +15,13 @@ from ginitree.fitted import Meter
 from ginitree.fitting import fit
 from ginitree.grower import Progress
 from ginitree.importance import mean_and_error
+from ginitree.kernels.layout import Floats
 from ginitree.model import Model
 from ginitree.params import Params, StrictModel, TreeParams
 from ginitree.schemas import Evaluation, Trial, Tuning
 from ginitree.target import Target
 from ginitree.training_set import TrainingSet, check_params
-from ginitree.validation import Plan, refit, run_folds
+from ginitree.validation import Plan, predict_fold, run_folds, score_folds
 
 MAX_TRIALS = 500
 _MAXIMISED = ("accuracy", "balanced_accuracy", "roc_auc", "quadratic_kappa", "r2")
@@ -76,7 +77,7 @@ class Search(StrictModel):
     ) -> list[tuple[dict[str, Any], Params]]:
         """Every setting to try, checked, with the whole parameters that it makes."""
         result = []
-        for changes in self._changes(base.random_state):
+        for changes in self.changes(base.random_state):
             try:
                 params = type(base)(**base.model_dump(exclude_unset=True) | changes)
             except ValidationError as error:
@@ -89,7 +90,7 @@ class Search(StrictModel):
             result.append((changes, params))
         return result
 
-    def _changes(self, seed: int) -> list[dict[str, Any]]:
+    def changes(self, seed: int) -> list[dict[str, Any]]:
         names = sorted(self.space)
         choices = [self.space[name] for name in names]
         if self.trials is None:
@@ -141,42 +142,69 @@ def tune(
     progress: Progress | None = None,
 ) -> tuple[Model, Tuning]:
     """The model with the best setting, fitted on all rows. `params` holds what is not searched."""
-    base, wanted = params or TreeParams(), Search.model_validate(search)
-    settings = wanted.settings(base, data.target, [feature.name for feature in data.features])
-    metric = wanted.metric_for(base, data.target)
+    base = params or TreeParams()
     plan = Plan.of(data.target, folds, base.random_state, groups, time)
-    sign = -1 if metric in _MAXIMISED else 1
+    return Tuner(data, Search.model_validate(search), base, plan, threads).run(progress)
 
-    def ranking(rows: np.ndarray, step: Progress) -> list[tuple[Trial, Params]]:
-        part, inner, meter = data.take(rows), plan.within(rows), Meter(step, len(settings), end=1.0)
-        if inner.keys is not None:  # Fewer rows may hold fewer groups or times.
-            inner = inner._replace(folds=max(min(folds, len(np.unique(inner.keys)) - 1), 2))
-        trials = []
-        for changes, setting in settings:
 
-            def fit_rows(fitted: np.ndarray, step: Progress, setting: Params = setting) -> Model:
-                return refit(part, fitted, setting, threads, step)
+class Tuner:
+    """A search in steps. Those of one kind are independent, and can run anywhere."""
 
-            result = run_folds(part, setting, inner, fit_rows, meter.task())
-            trials.append((_trial(changes, metric, result.evaluation, result.folds), setting))
-        return sorted(trials, key=lambda pair: sign * pair[0].score)
+    def __init__(
+        self, data: TrainingSet, search: Search, base: Params, plan: Plan, threads: int | None
+    ) -> None:
+        self._settings = search.settings(base, data.target, [f.name for f in data.features])
+        self._nested = search.nested
+        self._metric = search.metric_for(base, data.target)
+        self._data, self._base, self._plan, self._threads = data, base, plan, threads
+        self._splits = plan.splits(data.target)
 
-    def search_and_fit(rows: np.ndarray, step: Progress) -> Model:
-        return refit(data, rows, ranking(rows, step)[0][1], threads, lambda _: step(0.0))
+    def run(self, progress: Progress | None) -> tuple[Model, Tuning]:
+        """Every step, here."""
+        count, outer = len(self._settings), range(self._plan.folds if self._nested else 0)
+        meter = Meter(progress, (count + 1) * (len(outer) + 1), end=1.0)
 
-    own = 1 / (1 + folds) if wanted.nested else 1.0
-    trials = ranking(np.arange(len(data)), Meter(progress, 1, end=0.95 * own).task())
-    nested = None
-    if wanted.nested:
-        nested = run_folds(
-            data, base, plan, search_and_fit, Meter(progress, 1, 0.95 * own, 0.95).task()
+        def trials(fold: int | None) -> list[Trial]:
+            return [self.trial(fold, setting, meter.task()) for setting in range(count)]
+
+        outputs = [self.predict_outer(fold, trials(fold), meter.task()) for fold in outer]
+        return self.finish(trials(None), outputs, meter.task())
+
+    def trial(self, fold: int | None, setting: int, progress: Progress | None) -> Trial:
+        """Cross-validates a setting on the rows that an outer fold fits, or on all of them."""
+        data, plan = self._data, self._plan
+        if fold is not None:
+            rows = self._splits[fold][0]
+            data, plan = data.take(rows), plan.within(rows)
+        if plan.keys is not None:  # Fewer rows may hold fewer groups or times.
+            plan = plan._replace(folds=max(min(plan.folds, len(np.unique(plan.keys)) - 1), 2))
+        changes, params = self._settings[setting]
+        result = run_folds(data, params, plan, self._threads, progress)
+        return _trial(changes, self._metric, result.evaluation, result.folds)
+
+    def predict_outer(
+        self, fold: int, trials: Sequence[Trial], progress: Progress | None
+    ) -> Floats:
+        """An outer fold's outputs, under the best of its own trials: one for each setting."""
+        _, best = self._settings[self._ranking(trials)[0]]
+        return predict_fold(self._data, best, self._splits[fold], self._threads, progress)
+
+    def finish(
+        self, trials: Sequence[Trial], outputs: Sequence[Floats], progress: Progress | None
+    ) -> tuple[Model, Tuning]:
+        """From the trials on all rows and, in a nested search, each outer fold's outputs."""
+        ranking = self._ranking(trials)
+        changes, best = self._settings[ranking[0]]
+        nested = score_folds(self._data, self._base, self._plan, outputs) if self._nested else None
+        model = fit(self._data, best, threads=self._threads, progress=progress)
+        own = model.evaluation and model.evaluation.model_copy(update={"chose_settings": True})
+        return replace(model, evaluation=nested.evaluation if nested else own), Tuning(
+            metric=self._metric, best=changes, trials=[trials[at] for at in ranking], nested=nested
         )
-    model = fit(data, trials[0][1], threads=threads, progress=Meter(progress, 1, 0.95, 1.0).task())
-    own_estimate = model.evaluation and model.evaluation.model_copy(update={"chose_settings": True})
-    model = replace(model, evaluation=nested.evaluation if nested else own_estimate)
-    return model, Tuning(
-        metric=metric, best=trials[0][0].params, trials=[t for t, _ in trials], nested=nested
-    )
+
+    def _ranking(self, trials: Sequence[Trial]) -> list[int]:
+        sign = -1 if self._metric in _MAXIMISED else 1
+        return sorted(range(len(trials)), key=lambda at: sign * trials[at].score)
 
 
 def _trial(

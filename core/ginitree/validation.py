@@ -1,6 +1,6 @@
 """Cross-validation of whole fits."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from ginitree.errors import InputError
 from ginitree.fitted import Meter
 from ginitree.fitting import fit
 from ginitree.grower import Progress
+from ginitree.kernels.layout import Floats
 from ginitree.metrics import evaluate
 from ginitree.model import Model
 from ginitree.params import Params, TreeParams
@@ -20,6 +21,8 @@ from ginitree.target import Target
 from ginitree.training_set import TrainingSet
 
 Scheme = Literal["stratified", "grouped", "time"]
+# The rows to fit, and the rows to score.
+Split = tuple[np.ndarray, np.ndarray]
 
 
 class Plan(NamedTuple):
@@ -61,8 +64,7 @@ class Plan(NamedTuple):
     def within(self, rows: np.ndarray) -> "Plan":
         return self if self.keys is None else self._replace(keys=self.keys[rows])
 
-    def splits(self, target: Target) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The rows to fit and the rows to score, for each fold."""
+    def splits(self, target: Target) -> list[Split]:
         seed, parts = sampling.stream(self.seed, sampling.OUTER_FOLDS), self.folds
         parts += self.scheme == "time"  # The earliest part is only ever fitted.
         _, unit, sizes = np.unique(
@@ -112,9 +114,7 @@ def cross_validate(
     """Stratified folds; or folds that keep each group whole; or, by time, always from the past."""
     params = params or TreeParams()
     plan = Plan.of(data.target, folds, params.random_state, groups, time)
-    return run_folds(
-        data, params, plan, lambda rows, step: refit(data, rows, params, threads, step), progress
-    )
+    return run_folds(data, params, plan, threads, progress)
 
 
 def refit(
@@ -130,13 +130,29 @@ def refit(
 
 
 def run_folds(
-    data: TrainingSet,
-    params: Params,
-    plan: Plan,
-    fit_rows: Callable[[np.ndarray, Progress], Model],
-    progress: Progress | None,
+    data: TrainingSet, params: Params, plan: Plan, threads: int | None, progress: Progress | None
 ) -> CrossValidation:
-    target, meter = data.target, Meter(progress, plan.folds, end=1.0)
+    meter = Meter(progress, plan.folds, end=1.0)
+    outputs = [
+        predict_fold(data, params, split, threads, meter.task())
+        for split in plan.splits(data.target)
+    ]
+    return score_folds(data, params, plan, outputs)
+
+
+def predict_fold(
+    data: TrainingSet, params: Params, split: Split, threads: int | None, progress: Progress | None
+) -> Floats:
+    """The outputs for one fold's held-out rows. Folds are independent, and can run anywhere."""
+    fitted, held_out = split
+    return refit(data, fitted, params, threads, progress).outputs(data.matrix[held_out])
+
+
+def score_folds(
+    data: TrainingSet, params: Params, plan: Plan, outputs: Sequence[Floats]
+) -> CrossValidation:
+    """`outputs` holds what `predict_fold` gave for each of the plan's splits."""
+    target = data.target
     risk = Risk.of(params, target.task, target.classes)
 
     def scored(rows: np.ndarray, outputs: np.ndarray) -> Evaluation:
@@ -144,12 +160,9 @@ def run_folds(
             target.take(rows), outputs, risk.costs, "cross_validation", len(rows) / len(data)
         )
 
-    results = [
-        (held_out, fit_rows(fitted, meter.task()).outputs(data.matrix[held_out]))
-        for fitted, held_out in plan.splits(target)
-    ]
+    held_out = [rows for _, rows in plan.splits(target)]
     return CrossValidation(
         scheme=plan.scheme,
-        evaluation=scored(*map(np.concatenate, zip(*results, strict=True))),
-        folds=[scored(*result) for result in results],
+        evaluation=scored(np.concatenate(held_out), np.concatenate(outputs)),
+        folds=list(map(scored, held_out, outputs)),
     )

@@ -5,11 +5,9 @@ import secrets
 import sys
 from typing import Literal
 
-import sqlalchemy as sa
-
 from ginitree_service.settings import Settings, is_loopback
+from ginitree_service.store import facts
 from ginitree_service.store.database import Database
-from ginitree_service.store.schema import api_keys, now
 
 KeyScope = Literal["full", "predict"]
 
@@ -39,11 +37,10 @@ def load_access(settings: Settings, database: Database) -> Access:
 
 def _generated_digest(database: Database) -> str:
     with database.write() as connection:
-        digest: str | None = connection.scalar(sa.select(api_keys.c.digest))
+        digest = facts.get(connection, "api_key_digest")
         if digest is None:
             key = f"gt_{secrets.token_urlsafe(32)}"
-            digest = _digest(key.encode())
-            connection.execute(api_keys.insert().values(digest=digest, created_at=now()))
+            digest = facts.put(connection, "api_key_digest", _digest(key.encode()))
             print(
                 "\nRequests need this API key. It is shown only once; GINITREE_API_KEY replaces it."
                 f"\n\n    Authorization: Bearer {key}\n",

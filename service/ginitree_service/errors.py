@@ -1,5 +1,8 @@
 """What the service can refuse for, beside the library's and the table reader's errors."""
 
+import errno
+import os
+
 from ginitree.errors import GinitreeError
 
 
@@ -20,4 +23,13 @@ class StartupError(GinitreeError):
 
 
 class StorageError(GinitreeError):
-    """The file store would not take a file."""
+    """There is no room to write, or no right to."""
+
+
+class UnavailableError(GinitreeError):
+    """The database or the file store does not answer. The same request can succeed later."""
+
+
+def is_disk_full(error: Exception) -> bool:
+    """By its words, since libraries that write files raise errors of their own."""
+    return any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))

@@ -1,28 +1,30 @@
-"""`ginitree serve`: the API in this process, and a worker beside it."""
+"""`ginitree serve`: the API, in this process or in several others, and a worker beside it."""
 
 import logging
+import os
 import signal
 import socket
 import sys
 import threading
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 
 import uvicorn
 
 from ginitree_service.errors import StartupError
-from ginitree_service.jobs.process import Supervisor
+from ginitree_service.logs import configure_logging, repeat
+from ginitree_service.scratch import Scratch
 from ginitree_service.settings import Settings
-from ginitree_service.startup import (
-    choose_processor,
-    configure_logging,
-    load_kernels,
-    loading,
-    locked,
-)
+from ginitree_service.startup import choose_processor, load_kernels, loading
+from ginitree_service.supervisor import Supervisor, follow_parent, report_ready
 
 log = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 8  # Inside the ten that Docker allows before it kills.
+_TIDY_SECONDS = 30
+_BACKLOG = 2048
+# Longer than a proxy's usual minute, so that it is never this end that closes as a request comes.
+_KEEP_ALIVE_SECONDS = 75
 
 
 class _Server(uvicorn.Server):
@@ -36,43 +38,93 @@ class _Server(uvicorn.Server):
 
 
 def run(settings: Settings) -> None:
+    _begin(settings)
+    with _bind(settings) as listener, ExitStack() as stack:
+        log.info("Starting, with data in %s", settings.data_dir.resolve())
+        children: list[Supervisor] = []
+        if settings.run_jobs:
+            command = ["worker", "--supervised", "--data-dir", settings.data_dir.resolve()]
+            children.append(stack.enter_context(Supervisor("worker", command)))
+
+        def announce() -> None:
+            for child in children:
+                child.wait_until_ready()
+            listener.listen(_BACKLOG)
+            host = f"[{settings.host}]" if ":" in settings.host else settings.host
+            log.info("Ready at http://%s:%d (try /docs)", host, listener.getsockname()[1])
+
+        if settings.workers == 1:
+            _serve(settings, listener, announce)
+            return
+        children += _start_api_processes(settings, listener, stack)
+        announce()
+        signal.pause()
+
+
+def run_supervised(settings: Settings, descriptor: int) -> None:
+    """One of several API processes, which accept connections from the same socket."""
+    _begin(settings)
+    follow_parent()
+    with socket.socket(fileno=descriptor) as listener:
+        _serve(settings, listener, report_ready)
+
+
+def _begin(settings: Settings) -> None:
     configure_logging(settings)
     # As a container's first process, this one would ignore a signal that it had no handler for.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    in_use = (
-        f"Another `ginitree serve` is using {settings.data_dir}. "
-        "Stop it, or choose another folder with --data-dir."
-    )
-    with (
-        _bind(settings) as listener,
-        locked(settings, "serve", refusal=in_use),
-        Supervisor(settings) as worker,
-    ):
-        log.info("Starting, with data in %s", settings.data_dir.resolve())
-        with loading():
-            choose_processor(settings)
-            # Imported only now, so that the worker loads its libraries at the same time.
-            from ginitree_service.access import load_access
-            from ginitree_service.api.app import create_app
-            from ginitree_service.services import Services
 
-            load_kernels(settings)
-        with closing(Services(settings)) as services:
-            worker.wait_until_ready()
-            config = uvicorn.Config(
-                create_app(services, load_access(settings, services.store.database)),
-                log_config=None,
-                access_log=settings.log_level == "debug",
-                lifespan="off",
-                ws="none",
-                proxy_headers=False,
-                server_header=False,
-                timeout_graceful_shutdown=_DRAIN_SECONDS,
-            )
-            listener.listen(config.backlog)
-            host = f"[{settings.host}]" if ":" in settings.host else settings.host
-            log.info("Ready at http://%s:%d (try /docs)", host, listener.getsockname()[1])
-            _Server(config, services.stopping).run([listener])
+
+def _start_api_processes(
+    settings: Settings, listener: socket.socket, stack: ExitStack
+) -> Sequence[Supervisor]:
+    # Through files in this folder, any of the processes reports the metrics of them all.
+    folder = stack.enter_context(closing(Scratch(settings))).path
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
+    from prometheus_client.multiprocess import mark_process_dead
+
+    command = ["serve", "--host", settings.host, "--data-dir", settings.data_dir.resolve()]
+    command += ["--socket", listener.fileno()]
+    processes = [
+        stack.enter_context(
+            Supervisor("API process", command, [listener.fileno()], mark_process_dead)
+        )
+        for _ in range(settings.workers)
+    ]
+    # On the way out they drain side by side, and new connections are refused.
+    stack.callback(listener.close)
+    for process in processes:
+        stack.callback(process.ask_to_stop)
+    return processes
+
+
+def _serve(settings: Settings, listener: socket.socket, when_ready: Callable[[], None]) -> None:
+    with loading():
+        choose_processor(settings)
+        # Imported only now, so that the worker loads its libraries at the same time.
+        from ginitree_service.access import load_access
+        from ginitree_service.api.app import create_app
+        from ginitree_service.services import Services
+
+        load_kernels(settings)
+    with closing(Services(settings)) as services:
+        services.store.scratch.take_temporary_files()
+        chores = (_TIDY_SECONDS, services.store.tidy)
+        threading.Thread(target=repeat, args=chores, daemon=True).start()
+        config = uvicorn.Config(
+            create_app(services, load_access(settings, services.store.database)),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            backlog=_BACKLOG,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+        )
+        when_ready()
+        _Server(config, services.stopping).run([listener])
 
 
 def _bind(settings: Settings) -> socket.socket:

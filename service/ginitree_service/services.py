@@ -1,6 +1,5 @@
 """The parts that the API works with, built once at start."""
 
-import shutil
 import threading
 
 from pydantic_settings import BaseSettings
@@ -24,13 +23,10 @@ class Services:
         self.limits: Limits = load(LimitSettings)
         self.store = Store(settings)
         self.serving = Serving(self.store, settings)
-        self.queue = JobQueue(self.store, self.serving, settings.max_queued_jobs)
+        self.queue = JobQueue(self.store, self.serving, settings)
         # Set at shutdown, so that requests which only wait for a job answer at once.
         self.stopping = threading.Event()
-        # Uploads on their way in. Whatever is there now was left by a crash.
-        self.scratch = settings.data_dir / "scratch"
-        shutil.rmtree(self.scratch, ignore_errors=True)
-        self.scratch.mkdir()
+        self.scratch = self.store.scratch.path  # For uploads on their way in.
 
     def close(self) -> None:
         self.queue.close()

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +13,10 @@ from pydantic_core import to_json
 
 from ginitree import Categorical, Model, Prediction
 from ginitree.columns import label_text
+from ginitree.errors import NotFoundError
 from ginitree.kernels.layout import Floats
+from ginitree_service import metrics
+from ginitree_service.errors import DamagedFileError, UnavailableError
 from ginitree_service.settings import Settings
 from ginitree_service.store import Store
 from ginitree_service.store.models import ModelRecord
@@ -24,15 +28,20 @@ Unseen = Literal["missing", "error"]
 
 # A change that another process makes to what a ref means is seen within this time.
 _REF_SECONDS = 0.5
+# A database that takes longer than this to say what a ref means is taken to be down.
+_PATIENCE_SECONDS = 2
 
 
 class LoadedModel:
     def __init__(self, record: ModelRecord, model: Model) -> None:
         self.id = record.id
+        self.version_ref = f"{record.name}@{record.version}"
         self.model = model
         self.recipe = record.recipe
         self.dataset_id = record.dataset_id
-        self.nbytes = model.nbytes
+        # Roughly, the Python objects too, which outweigh the arrays of a small tree.
+        levels = sum(len(feature.categories or ()) for feature in model.features)
+        self.nbytes = model.nbytes + 20_000 + 2000 * len(model.features) + 300 * levels
         self.trees = model.n_trees
         # Spelled once, and by the one encoder that takes whole numbers of any length.
         self.labels_as_json = [orjson.Fragment(to_json(c)) for c in model.classes or ()] or None
@@ -55,6 +64,7 @@ class LoadedModel:
         self, table: Table, unseen: Unseen | None = None, threads: int | None = 1
     ) -> tuple[Prediction, list[str]]:
         matrix, warnings = self.encode(table, unseen)
+        metrics.ROWS_SCORED.inc(len(matrix))
         return self.model.predict_encoded(matrix, threads=threads), warnings
 
     @property
@@ -82,6 +92,9 @@ class Serving:
         self._store = store
         self._most_bytes = settings.model_cache_bytes
         self._meanings: dict[str, _Meaning] = {}
+        self._last_known: dict[str, str] = {}  # For while the database is down.
+        self._lookups = ThreadPoolExecutor(8, "refs")
+        self._overdue: Future[str] | None = None
         self._models: OrderedDict[str, LoadedModel] = OrderedDict()  # least recently used first
         self._lock = threading.Lock()
         self._loading = threading.Lock()
@@ -96,9 +109,15 @@ class Serving:
     def get(self, ref: str) -> LoadedModel:
         # Taken before the look-up, so that an answer older than `forget_refs` is forgotten too.
         meanings, expires = self._meanings, time.monotonic() + _REF_SECONDS
-        model_id = self._store.models.resolve(ref)
-        loaded = self._cached(model_id) or self._load(model_id)
+        model_id = self._resolve(ref)
+        try:
+            loaded = self._cached(model_id) or self._load(model_id)
+        except (NotFoundError, DamagedFileError):
+            if self._resolve(ref) == model_id:
+                raise
+            return self.get(ref)  # The ref moved on, and its old model was deleted, meanwhile.
         meanings[ref] = _Meaning(model_id, expires)
+        self._last_known[ref] = model_id
         return loaded
 
     def forget_refs(self) -> None:
@@ -107,11 +126,32 @@ class Serving:
     def unload(self, model_id: str) -> None:
         with self._lock:
             self._models.pop(model_id, None)
+            self._take_stock()
+
+    def _resolve(self, ref: str) -> str:
+        """Asks the database. If that is down, a loaded model answers to the refs that it had."""
+        known = self._last_known.get(ref)
+        if known is None:
+            return self._store.models.resolve(ref)
+        if self._overdue and not self._overdue.done():
+            return known
+        lookup = self._lookups.submit(self._store.models.resolve, ref)
+        try:
+            return lookup.result(_PATIENCE_SECONDS)
+        except TimeoutError:
+            self._overdue = lookup
+        except UnavailableError:
+            pass
+        except NotFoundError:
+            self._last_known.pop(ref, None)
+            raise
+        return known
 
     def _cached(self, model_id: str) -> LoadedModel | None:
         with self._lock:
             if loaded := self._models.get(model_id):
                 self._models.move_to_end(model_id)
+                metrics.CACHE_HITS.inc()
             return loaded
 
     def _load(self, model_id: str) -> LoadedModel:
@@ -120,9 +160,19 @@ class Serving:
             if loaded := self._cached(model_id):
                 return loaded
             loaded = LoadedModel.read(self._store, model_id)
+            metrics.CACHE_MISSES.inc()
             with self._lock:
                 size = loaded.nbytes + sum(other.nbytes for other in self._models.values())
                 while self._models and size > self._most_bytes:
                     size -= self._models.popitem(last=False)[1].nbytes
+                    metrics.CACHE_EVICTIONS.inc()
                 self._models[model_id] = loaded
+                self._last_known |= dict.fromkeys((model_id, loaded.version_ref), model_id)
+                self._take_stock()
             return loaded
+
+    def _take_stock(self) -> None:
+        known = list(self._last_known.items())
+        self._last_known = {ref: model_id for ref, model_id in known if model_id in self._models}
+        metrics.CACHE_BYTES.set(sum(loaded.nbytes for loaded in self._models.values()))
+        metrics.CACHE_MODELS.set(len(self._models))

@@ -1,10 +1,13 @@
 """Every setting. Each is read from GINITREE_<NAME>, unless the command line gives it."""
 
+import os
+import re
+from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import ByteSize, Field, PositiveInt, SecretStr, ValidationError
+from pydantic import ByteSize, Field, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ginitree_service.errors import StartupError
@@ -23,8 +26,18 @@ class Settings(BaseSettings):
     """The port to listen on; 0 takes a free one."""
     data_dir: Path = Path("ginitree-data")
     """The folder that holds the catalogue, the files and the signing key."""
+    database_url: SecretStr | None = None
+    """PostgreSQL, in place of the catalogue in the data folder."""
+    storage_url: str | None = Field(None, pattern="^s3://[^/]")
+    """An S3 bucket, in place of the files in the data folder."""
+    workers: PositiveInt = 1
+    """How many API processes `serve` runs."""
+    run_jobs: bool = True
+    """Whether `serve` keeps a worker beside the API."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """At `debug`, every request is logged."""
+    log_format: Literal["json", "text"] | None = None
+    """By default, text on a terminal and JSON anywhere else."""
 
     api_key: SecretStr | None = None
     """A key that may do everything."""
@@ -32,20 +45,38 @@ class Settings(BaseSettings):
     """A key that may only predict."""
     signing_key: Secret | None = None
     """Signs model files, in place of the generated `signing.key`."""
+    replace_signing_key: bool = False
+    """Start even though the stored models were signed with another key."""
 
     threads: PositiveInt | None = None
     """The threads of one job or large prediction. By default, one for each core."""
     portable_kernels: bool = False
     """Compile for any x86-64-v3 processor if this is one, so that machines can share kernels."""
     worker_jobs: PositiveInt = 2
-    """How many jobs a worker runs at once."""
+    """How many jobs of each size a worker runs at once."""
     worker_nice: int = Field(19, ge=0, le=19)
     """How far a worker lowers its priority, so that training does not slow predictions."""
-    max_queued_jobs: PositiveInt = 1000
-    """The most jobs that may be waiting to start."""
+    worker_timeout_seconds: float = Field(30, ge=2)
+    """How long a worker may be silent before others take over its work."""
+    spread_seconds: float = Field(10, gt=0)
+    """The estimated processor time past which a job is cut into parts."""
+    orphan_seconds: float = Field(3600, gt=0)
+    """The age at which a file that has no record is deleted."""
     model_cache_bytes: ByteSize = ByteSize(2**30)
     """How much memory loaded models may take. The one last used always stays."""
 
+    max_queued_jobs: PositiveInt = 1000
+    """The most jobs that may be waiting to start."""
+    max_job_seconds: float = Field(86_400, gt=0)
+    """How long a job may run."""
+    max_job_crashes: PositiveInt = 5
+    """How many times a worker may die in one task of a job before the job fails."""
+    max_job_bytes: ByteSize = Field(default_factory=lambda: ByteSize(_memory() * 4 // 5))
+    """The most memory that a job may be estimated to need, or a worker's jobs may take."""
+    max_trees: int = Field(100_000, ge=1, le=100_000)
+    """The most trees in a forest."""
+    max_classes: int = Field(1000, ge=2, le=1000)
+    """The most classes in a target."""
     max_json_bytes: ByteSize = ByteSize(2**28)
     """The largest JSON request, such as a job with its rows. Table routes have `max_bytes`."""
     max_explain_work: PositiveInt = 500_000_000
@@ -54,6 +85,22 @@ class Settings(BaseSettings):
     """The largest reply of explanations, as estimated before any is worked out."""
     max_importance_work: PositiveInt = 50_000_000
     """The most rows × features × trees for permutation importance without a job."""
+
+    @field_validator("database_url")
+    @classmethod
+    def _take_only_postgresql(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.match(r"postgres(ql)?(\+\w+)?://", url.get_secret_value()):
+            raise ValueError("give postgresql://USER:PASSWORD@HOST/NAME, or nothing for SQLite")
+        return url
+
+
+def _memory() -> int:
+    """The machine's bytes, or its container's if those are fewer."""
+    sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # Absent, or "max".
+            sizes.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(sizes)
 
 
 Loaded = TypeVar("Loaded", bound=BaseSettings)
@@ -64,7 +111,10 @@ def load(kind: type[Loaded], **given: Any) -> Loaded:
     try:
         return kind(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
-        faults = (f"GINITREE_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors())
+        faults = (
+            f"GINITREE_{str(e['loc'][0]).upper()}: {e['msg'].removeprefix('Value error, ')}."
+            for e in error.errors()
+        )
         raise StartupError(" ".join(faults)) from None
 
 

@@ -6,7 +6,6 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from urllib.parse import quote
 
 from ginitree_service.errors import StartupError
 from ginitree_service.settings import Settings
@@ -19,33 +18,20 @@ _X86_64_V3 = (
 )
 
 
-def configure_logging(settings: Settings) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger("ginitree_service").setLevel(settings.log_level.upper())
-    if settings.log_level == "debug":
-        logging.getLogger("uvicorn").setLevel(logging.INFO)
-
-
 @contextmanager
-def locked(settings: Settings, name: str, *, refusal: str | None = None) -> Iterator[None]:
-    """Holds a lock among the processes on a data folder, which the system frees if one dies.
-
-    Waits its turn, unless there is a `refusal` to raise instead.
-    """
+def locked(settings: Settings, name: str) -> Iterator[None]:
+    """Holds a lock among the processes on a data folder, which the system frees if one dies."""
     try:
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         (settings.data_dir / "locks").mkdir(exist_ok=True)
-        file = (settings.data_dir / "locks" / quote(name, safe="")).open("w")
+        file = (settings.data_dir / "locks" / name).open("w")
     except OSError as error:
         raise StartupError(
             f"Cannot write to the data folder {settings.data_dir}: {error.strerror}. "
             "Change its owner, or choose another with --data-dir."
         ) from None
     with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | (fcntl.LOCK_NB if refusal else 0))
-        except BlockingIOError:
-            raise StartupError(refusal) from None
+        fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 

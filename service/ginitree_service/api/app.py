@@ -6,6 +6,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -23,6 +24,7 @@ from ginitree_service.api import (
     jobs,
     mlflow,
     models,
+    monitoring,
     predict,
     splits,
     v2,
@@ -51,6 +53,7 @@ _RESOURCES = (
     v2,
     mlflow,
     health,
+    monitoring,
     console,
 )
 
@@ -81,7 +84,7 @@ class Api(FastAPI):
         )
         document["components"]["schemas"].update(named["$defs"])
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        guarded = {str(status): reply for status, reply in declares(401, 403).items()}
+        guarded = {str(status): reply for status, reply in declares(401, 403, 503).items()}
         for path, operations in document["paths"].items():
             for operation in () if path in OPEN_PATHS else operations.values():
                 operation["security"] = [{"key": []}, {}]
@@ -96,7 +99,8 @@ async def _on_error(request: Request, error: Exception) -> Response:
 def create_app(services: Services, access: Access) -> ASGIApp:
     api = Api()
     api.state.services = services
-    return Guard(predict.FastLane(api, services), access)
+    routes = [route.path for route in iter_route_contexts(api.routes) if route.path]
+    return monitoring.Monitor(Guard(predict.FastLane(api, services), access), routes)
 
 
 def openapi_text() -> str:

@@ -1,15 +1,18 @@
 """Probes for an orchestrator."""
 
+import logging
 from typing import Literal
 
-from fastapi import HTTPException
-from sqlalchemy.exc import SQLAlchemyError
+from fastapi import APIRouter, HTTPException
 
+from ginitree.errors import GinitreeError
 from ginitree.schemas import Schema
 from ginitree_service.api.problems import declares
-from ginitree_service.api.routing import Service, new_router
+from ginitree_service.api.routing import Service
 
-router = new_router("health")
+log = logging.getLogger(__name__)
+
+router = APIRouter(tags=["health"])
 
 
 class Health(Schema):
@@ -27,12 +30,12 @@ async def check_liveness() -> Health:
 @router.get("/health/ready", responses=declares(503))
 def check_readiness(services: Service) -> Health:
     """Answers once the kernels are loaded, while the database and the file store can be read."""
-    try:
-        services.store.database.check()
-    except SQLAlchemyError:
-        raise HTTPException(503, "The database does not answer.") from None
-    try:
-        services.store.files.check()
-    except OSError:
-        raise HTTPException(503, "The file store cannot be read.") from None
+    store = services.store
+    # This route is open to anyone, so the reasons go only to the log.
+    for part, check in (("database", store.database.check), ("file store", store.check_files)):
+        try:
+            check()
+        except (GinitreeError, OSError) as error:
+            log.warning("%s", error)
+            raise HTTPException(503, f"The {part} does not answer.") from None
     return Health()

@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from ginitree.errors import InputError, NotFoundError
 from ginitree.schemas import Schema
-from ginitree_service.errors import BusyError, ConflictError, DamagedFileError, StorageError
+from ginitree_service.errors import BusyError, ConflictError, DamagedFileError, StorageError, UnavailableError, is_disk_full
 from ginitree_service.tables import TooLargeError
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ _STATUSES: dict[type[Exception], int] = {
     ConflictError: 409,
     BusyError: 429,
     DamagedFileError: 500,
+    UnavailableError: 503,
     StorageError: 507,
 }
 _MEANINGS = {
@@ -47,6 +48,7 @@ _NO_ROUTE = {
     405: "This path does not take this method. /docs lists those that it does.",
 }
 _MOST_FAULTS = 10
+_RETRY = {"Retry-After": "5"}
 
 
 class Fault(Schema):
@@ -102,7 +104,9 @@ def problem_for(error: Exception) -> Response:
         if isinstance(error, kind):
             if status >= 500:
                 log.error("%s", error)
-            return problem(status, str(error), {"Retry-After": "5"} if status == 429 else None)
+            return problem(status, str(error), _RETRY if status in (429, 503) else None)
+    if is_disk_full(error):
+        return problem_for(StorageError("The service's disk is full. Free some space."))
     log.error("A request failed", exc_info=error)
     return problem(500, "The service failed on this request. Its log has the details.")
 

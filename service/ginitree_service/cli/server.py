@@ -36,29 +36,48 @@ def serve(
     ] = None,
     port: Annotated[int | None, typer.Option(help="0 takes a free one.  [default: 8000]")] = None,
     data_dir: DataDir = None,
+    workers: Annotated[int | None, typer.Option(help="API processes.  [default: 1]")] = None,
+    run_jobs: Annotated[
+        bool | None, typer.Option(help="Keep a worker beside the API.  [default: run-jobs]")
+    ] = None,
+    socket: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run the API, and a worker for its jobs."""
     from ginitree_service import serve
     from ginitree_service.settings import Settings, load
 
     with _plain_errors():
-        serve.run(load(Settings, host=host, port=port, data_dir=data_dir))
+        settings = load(
+            Settings, host=host, port=port, data_dir=data_dir, workers=workers, run_jobs=run_jobs
+        )
+        if socket is None:
+            serve.run(settings)
+        else:
+            serve.run_supervised(settings, socket)
 
 
 @app.command()
 def worker(
-    name: Annotated[
-        str, typer.Option(help="A worker takes up the unfinished jobs of the last of its name.")
-    ] = "extra",
-    data_dir: DataDir = None,
-    supervised: Annotated[bool, typer.Option(hidden=True)] = False,
+    data_dir: DataDir = None, supervised: Annotated[bool, typer.Option(hidden=True)] = False
 ) -> None:
-    """Run one more worker on a data folder."""
+    """Run one more worker, on a data folder or on a shared database and bucket."""
     from ginitree_service.jobs.process import run_worker
     from ginitree_service.settings import Settings, load
 
     with _plain_errors():
-        run_worker(load(Settings, data_dir=data_dir), name, supervised=supervised)
+        run_worker(load(Settings, data_dir=data_dir), supervised=supervised)
+
+
+@app.command()
+def backup(
+    target: Annotated[Path, typer.Argument(help="A new folder.")], data_dir: DataDir = None
+) -> None:
+    """Copy a data folder, signing key included. The service may be running."""
+    from ginitree_service.settings import Settings, load
+    from ginitree_service.store.backup import back_up
+
+    with _plain_errors():
+        back_up(load(Settings, data_dir=data_dir), target)
 
 
 @app.command("compile")

@@ -4,12 +4,12 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ginitree import cross_validate
-from ginitree.columns import Column
 from ginitree.errors import InputError
 from ginitree.target import Target
-from ginitree.validation import Plan
+from ginitree.validation import Plan, predict_fold, run_folds, score_folds
 from ginitree_service.jobs.base import Outcome, ReportingJob, Run, example
+from ginitree_service.jobs.run import Json
+from ginitree_service.jobs.train import prepare
 from ginitree_service.requests import LearningRequest, Source
 from ginitree_service.serving import Serving
 
@@ -33,23 +33,21 @@ class FoldedRequest(LearningRequest):
     def set_aside(self) -> list[str]:
         return [name for name in (self.group, self.time) if name is not None]
 
-    def fold_columns(self, source: Source) -> tuple[Column | None, Column | None]:
-        """Each row's group, and its time."""
+    def plan(self, source: Source, target: Target) -> Plan:
         recipe = self.recipe(source.dataset)
         group, time = (
             None if name is None else recipe.column(source.load([name]), name)
             for name in (self.group, self.time)
         )
-        return group, time
-
-    def checked_plan(self, source: Source) -> tuple[Plan, Target]:
-        target = self.recipe(source.dataset).check(source.load, self.params)
-        keys = self.fold_columns(source)
         try:
-            return Plan.of(target, self.folds, self.params.random_state, *keys), target
+            return Plan.of(target, self.folds, self.params.random_state, group, time)
         except InputError as error:
             by = "".join(f" by column {name!r}" for name in self.set_aside())
             raise InputError(f"The rows cannot be dealt into folds{by}: {error}") from None
+
+    def checked_plan(self, source: Source) -> tuple[Plan, Target]:
+        target = self.recipe(source.dataset).check(source.load, self.params)
+        return self.plan(source, target), target
 
 
 class CrossValidateJob(ReportingJob, FoldedRequest):
@@ -60,20 +58,31 @@ class CrossValidateJob(ReportingJob, FoldedRequest):
     type: Literal["cross_validate"]
     """The type of job."""
 
+    @property
+    def can_spread(self) -> bool:
+        return True
+
     def check(self, source: Source, serving: Serving) -> None:
         self.checked_plan(source)
 
     def work(self, run: Run) -> Outcome:
-        source = run.source()
-        data, _, warnings = self.recipe(source.dataset).prepare(source.load)
-        groups, time = self.fold_columns(source)
-        result = cross_validate(
-            data,
-            self.params,
-            folds=self.folds,
-            groups=groups,
-            time=time,
-            threads=run.threads,
-            progress=run.progress,
-        )
-        return result, [*warnings, *data.warnings]
+        data, _, warnings = prepare(self, run)
+        plan = self.plan(run.source(), data.target)
+        return run_folds(data, self.params, plan, run.threads, run.progress), warnings
+
+    def spread(self, run: Run, parts: int, seconds: float) -> None:
+        calls = [{"fold": fold} for fold in range(self.folds)]
+        saved = run.parts(self.predict, calls, seconds, end=0.98)
+        run.parts(self.score, [{"saved": saved}], 0, end=1.0)
+
+    def predict(self, run: Run, fold: int) -> Json:
+        data = prepare(self, run).data
+        split = self.plan(run.source(), data.target).splits(data.target)[fold]
+        outputs = predict_fold(data, self.params, split, run.threads, run.progress)
+        return run.save({"outputs": outputs})
+
+    def score(self, run: Run, saved: list[Json]) -> None:
+        data, _, warnings = prepare(self, run)
+        outputs = [run.restore(file)["outputs"] for file in saved]
+        result = score_folds(data, self.params, self.plan(run.source(), data.target), outputs)
+        run.store.jobs.finish(run.job_id, result, warnings)

@@ -1,54 +1,37 @@
-"""The queue, and how a job gets onto it."""
+"""How a job gets onto the queue."""
 
 import hashlib
 import json
+import math
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
 from ginitree_service.errors import BusyError
 from ginitree_service.jobs.base import JobRequest
+from ginitree_service.jobs.costs import checked_cost
+from ginitree_service.jobs.lanes import SPREAD, Cost, Lanes
+from ginitree_service.logs import REQUEST_ID
 from ginitree_service.serving import Serving
+from ginitree_service.settings import Settings
 from ginitree_service.store import Store
 from ginitree_service.store.jobs import Job
 from ginitree_service.store.schema import JOB_ID_PREFIX, new_id
+from ginitree_service.store.tasks import WHOLE
 from ginitree_service.tables import Limits, ReadOptions
 
-APPLICATION = "ginitree"
-# Not the package's version: DBOS leaves the unfinished jobs of any other version stranded.
-WORKFLOW_VERSION = "1"
-WORKFLOW = "job"
-_QUEUE = "jobs"
-_POLL_SECONDS = 0.05
-
-
-def _client(store: Store) -> DBOSClient:
-    return DBOSClient(
-        system_database_engine=store.database.engine,
-        application_name=APPLICATION,
-        serializer=DBOSPortableJSONSerializer(),
-        retry_connection_errors=False,
-    )
-
-
-def set_up_queue(store: Store, jobs_per_worker: int) -> None:
-    """Done before DBOS launches, which would otherwise take a second to notice the queue."""
-    DBOS.migrate(store.database.engine.url.render_as_string(hide_password=False))
-    client = _client(store)
-    client.register_queue(
-        _QUEUE, worker_concurrency=jobs_per_worker, polling_interval_sec=_POLL_SECONDS
-    )
-    client.destroy()
+# So that the smallest job that is spread still has something for three workers.
+_PARTS_AT_THRESHOLD = 3
+_MOST_PARTS = 2000
 
 
 class JobQueue:
-    """The API's side. It needs a worker to have run `set_up_queue`."""
+    """The API's side."""
 
-    def __init__(self, store: Store, serving: Serving, most_queued: int) -> None:
+    def __init__(self, store: Store, serving: Serving, settings: Settings) -> None:
         self._store = store
         self._serving = serving
-        self._most_queued = most_queued
-        self._client = _client(store)
+        self._settings = settings
+        self._lanes = Lanes(store, settings)
 
     def submit(
         self, request: JobRequest, options: ReadOptions, limits: Limits, idempotency_key: str | None
@@ -62,6 +45,7 @@ class JobQueue:
         request = request.pinned(self._store)
         source = request.source(datasets, options, limits)
         request.check(source, self._serving)
+        cost = checked_cost(request, source, self._serving, self._settings)
         job_id, dataset = new_id(JOB_ID_PREFIX), source.dataset
         try:
             with (
@@ -70,9 +54,14 @@ class JobQueue:
                 else datasets.holding(dataset.id)
             ) as connection:
                 jobs.add(
-                    connection, job_id, request.stored_form(dataset.id), idempotency_key, digest
+                    connection,
+                    job_id,
+                    request.stored_form(dataset.id),
+                    idempotency_key=idempotency_key,
+                    request_digest=digest,
+                    request_id=REQUEST_ID.get(),
                 )
-                self._enqueue(connection, job_id)
+                self._enqueue(connection, job_id, request, cost)
         except sa.exc.IntegrityError:
             # A twin with the same key got in while this one was being checked.
             if earlier := jobs.repeated(idempotency_key, digest):
@@ -80,22 +69,24 @@ class JobQueue:
             raise
         return jobs.get(job_id)
 
-    def _enqueue(self, connection: sa.Connection, job_id: str) -> None:
-        if self._store.jobs.count_queued(connection) > self._most_queued:
+    def _enqueue(
+        self, connection: sa.Connection, job_id: str, request: JobRequest, cost: Cost
+    ) -> None:
+        most, threshold = self._settings.max_queued_jobs, self._settings.spread_seconds
+        if self._store.jobs.count_queued(connection) > most:
             raise BusyError(
-                f"The queue is full, at {self._most_queued:,} waiting jobs. Try again later, "
+                f"The queue is full, at {most:,} waiting jobs. Try again later, "
                 "cancel some, or raise GINITREE_MAX_QUEUED_JOBS."
             )
-        options: EnqueueOptions = {
-            "workflow_name": WORKFLOW,
-            "queue_name": _QUEUE,
-            "workflow_id": job_id,
-            "app_version": WORKFLOW_VERSION,
-        }
-        self._client.enqueue_in_transaction(connection, options, job_id)
+        if request.can_spread and cost.seconds > threshold:
+            parts = min(math.ceil(_PARTS_AT_THRESHOLD * cost.seconds / threshold), _MOST_PARTS)
+            plan = {"parts": parts, "seconds": cost.seconds}
+            self._lanes.add(connection, job_id, WHOLE, SPREAD, plan, cost)
+        else:
+            self._lanes.add(connection, job_id, WHOLE, "run", {}, cost)
 
     def close(self) -> None:
-        self._client.destroy()
+        self._lanes.close()
 
 
 def _digest(request: JobRequest, options: ReadOptions) -> str:

@@ -1,21 +1,39 @@
 """The training job."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+import math
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
 
-from ginitree import Model, TrainingSet, fit
-from ginitree.grower import Progress
+import numpy as np
+from joblib import cpu_count
+
+from ginitree import ForestParams, Model, TrainingSet, fit
+from ginitree.forest import Batches, grow_batch, settle
 from ginitree_service.jobs.base import JobRequest, Run, example
+from ginitree_service.jobs.run import Json
+from ginitree_service.recipe import Recipe
 from ginitree_service.requests import LearningRequest, Name, Source
 from ginitree_service.serving import Serving
 from ginitree_service.store.models import ModelDraft
 from ginitree_service.store.schema import JOB_ID_PREFIX, MODEL_ID_PREFIX
 
-# The rest of the progress bar is for storing the model.
-_FITTING_SHARE = 0.98
+# With fewer, a batch would spend its time starting, and waiting for its slowest tree.
+_LEAST_TREES_A_THREAD = 4
 
-# Gives a model, and what the job's result should say beside its name and version.
-Fitter = Callable[[TrainingSet, Progress], tuple[Model, dict[str, Any]]]
+
+class Prepared(NamedTuple):
+    data: TrainingSet
+    recipe: Recipe
+    warnings: list[str]
+
+
+def prepare(job: LearningRequest, run: Run) -> Prepared:
+    def read() -> Prepared:
+        source = run.source()
+        data, recipe, warnings = job.recipe(source.dataset).prepare(source.load)
+        return Prepared(data, recipe, [*warnings, *data.warnings])
+
+    return run.kept(read)
 
 
 class PublishingJob(JobRequest, LearningRequest):
@@ -24,30 +42,39 @@ class PublishingJob(JobRequest, LearningRequest):
     name: Name | None = None
     """What to call the model. By default it gets a name of its own, such as `tree-5d41402a`."""
 
-    def fit_and_publish(self, run: Run, fitter: Fitter) -> None:
-        if draft := run.step("fit", lambda: self._draft(run, fitter)):
-            run.step("publish", lambda: _publish(run, draft))
+    def publish(self, run: Run, prepared: Prepared, model: Model, findings: Json) -> None:
+        """The model and the job's success are one transaction, which only an unfinished job gets.
 
-    def _draft(self, run: Run, fitter: Fitter) -> dict[str, Any]:
-        source = run.source()
-        data, recipe, warnings = self.recipe(source.dataset).prepare(source.load)
-        model, findings = fitter(data, lambda fraction: run.progress(fraction * _FITTING_SHARE))
-        summary = model.summary()
-        summary.warnings = list(dict.fromkeys([*warnings, *data.warnings, *summary.warnings]))
+        `findings` is what the job's result says beside the model's name and version.
+        """
+        store, summary = run.store, model.summary()
+        summary.warnings = list(dict.fromkeys([*prepared.warnings, *summary.warnings]))
         # Drawn from the job's id, so that every attempt makes the same model.
         token = run.job_id.removeprefix(JOB_ID_PREFIX)
         model_id = MODEL_ID_PREFIX + token
         draft = ModelDraft(
             id=model_id,
             name=self.name or f"{self.kind}-{token[:8]}",
-            dataset_id=source.dataset.id,
+            dataset_id=run.task.job.dataset_id,
             job_id=run.job_id,
             parent_id=None,
-            file=run.store.model_files.save(model_id, model),
+            file=store.model_files.save(model_id, model),
             summary=summary,
-            recipe=recipe,
+            recipe=prepared.recipe,
         )
-        return {**draft.model_dump(mode="json"), "findings": findings}
+        with store.database.write() as connection:
+            if store.jobs.is_unfinished(connection, run.job_id):
+                version = store.models.add(connection, draft)
+                store.jobs.succeed(
+                    connection,
+                    run.job_id,
+                    model_id=draft.id,
+                    result={"name": draft.name, "version": version, **findings},
+                    warnings=summary.warnings,
+                )
+            published = store.models.exists(connection, draft.id)
+        if not published:
+            store.files.delete(draft.file.key)
 
 
 class TrainJob(PublishingJob):
@@ -58,29 +85,49 @@ class TrainJob(PublishingJob):
     type: Literal["train"] = "train"
     """The type of job."""
 
+    @property
+    def can_spread(self) -> bool:
+        return self.kind == "forest"
+
     def check(self, source: Source, serving: Serving) -> None:
         self.recipe(source.dataset).check(source.load, self.params)
 
-    def run(self, run: Run) -> None:
-        def fitter(data: TrainingSet, progress: Progress) -> tuple[Model, dict[str, Any]]:
-            return fit(data, self.params, threads=run.threads, progress=progress), {}
+    def run(self, run: Run, batches: Batches | None = None) -> None:
+        prepared = prepare(self, run)
+        model = fit(
+            prepared.data, self.params, threads=run.threads, progress=run.progress, batches=batches
+        )
+        self.publish(run, prepared, model, {})
 
-        self.fit_and_publish(run, fitter)
+    def spread(self, run: Run, parts: int, seconds: float) -> None:
+        [plan] = run.parts(self.plan, [{"parts": parts}], seconds / 20, end=0.02)
+        chosen, size = plan["chosen"], plan["size"]
+        starts = range(0, self._forest.n_estimators, size)
+        calls = [{"chosen": chosen, "start": start, "size": size} for start in starts]
+        saved = run.parts(self.grow, calls, seconds, end=0.95)
+        run.parts(self.assemble, [{"chosen": chosen, "saved": saved}], seconds / 20, end=1.0)
 
+    def plan(self, run: Run, parts: int) -> Json:
+        threads = run.threads or cpu_count()
+        each = max(math.ceil(self._forest.n_estimators / parts / threads), _LEAST_TREES_A_THREAD)
+        chosen = settle(prepare(self, run).data, self._forest, threads=run.threads)
+        return {"chosen": chosen, "size": each * threads}
 
-def _publish(run: Run, fitted: dict[str, Any]) -> None:
-    """The model and the job's success are one transaction, which only an unfinished job gets."""
-    store, draft = run.store, ModelDraft.model_validate(fitted)
-    with store.database.write() as connection:
-        if store.jobs.is_unfinished(connection, run.job_id):
-            version = store.models.add(connection, draft)
-            store.jobs.succeed(
-                connection,
-                run.job_id,
-                model_id=draft.id,
-                result={"name": draft.name, "version": version, **fitted["findings"]},
-                warnings=draft.summary.warnings,
-            )
-        published = store.models.exists(connection, draft.id)
-    if not published:
-        store.files.delete(draft.file.key)
+    def grow(self, run: Run, chosen: Json, start: int, size: int) -> Json:
+        data, trees = prepare(self, run).data, range(self._forest.n_estimators)[start:][:size]
+        return run.save(
+            grow_batch(data, self._forest, chosen, trees, threads=run.threads, progress=run.progress)
+        )
+
+    def assemble(self, run: Run, chosen: Json, saved: Sequence[Json]) -> None:
+        def batches() -> Iterator[dict[str, np.ndarray]]:
+            for index, file in enumerate(saved):
+                run.progress(index / len(saved))
+                yield run.restore(file)
+
+        self.run(run, Batches(chosen, batches()))
+
+    @property
+    def _forest(self) -> ForestParams:
+        assert isinstance(self.params, ForestParams)
+        return self.params

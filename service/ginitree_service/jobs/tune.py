@@ -1,13 +1,18 @@
 """The search job."""
 
-from typing import Any, Literal
+import itertools
+import math
+from typing import Literal
 
-from ginitree import Model, Search, TrainingSet, tune
+from ginitree import Search
 from ginitree.errors import InputError
-from ginitree.grower import Progress
+from ginitree.fitted import Meter
+from ginitree.schemas import Trial
+from ginitree.tuning import Tuner
 from ginitree_service.jobs.base import Run, example
 from ginitree_service.jobs.cross_validate import FoldedRequest
-from ginitree_service.jobs.train import PublishingJob
+from ginitree_service.jobs.run import Json
+from ginitree_service.jobs.train import Prepared, PublishingJob, prepare
 from ginitree_service.requests import Source
 from ginitree_service.serving import Serving
 
@@ -23,6 +28,10 @@ class TuneJob(PublishingJob, FoldedRequest):
     """The type of job."""
     search: Search
     """What to vary. `params` holds the parameters that stay fixed."""
+
+    @property
+    def can_spread(self) -> bool:
+        return True
 
     def check(self, source: Source, serving: Serving) -> None:
         plan, target = self.checked_plan(source)
@@ -41,18 +50,43 @@ class TuneJob(PublishingJob, FoldedRequest):
             ) from None
 
     def run(self, run: Run) -> None:
-        def fitter(data: TrainingSet, progress: Progress) -> tuple[Model, dict[str, Any]]:
-            groups, time = self.fold_columns(run.source())
-            model, tuning = tune(
-                data,
-                self.search,
-                self.params,
-                folds=self.folds,
-                groups=groups,
-                time=time,
-                threads=run.threads,
-                progress=progress,
-            )
-            return model, tuning.model_dump(mode="json")
+        prepared, tuner = self._tuner(run)
+        model, tuning = tuner.run(run.progress)
+        self.publish(run, prepared, model, tuning.model_dump(mode="json"))
 
-        self.fit_and_publish(run, fitter)
+    def spread(self, run: Run, parts: int, seconds: float) -> None:
+        count = len(self.search.changes(self.params.random_state))
+        outer = range(self.folds if self.search.nested else 0)
+        pairs = list(itertools.product([None, *outer], range(count)))
+        size = math.ceil(len(pairs) / parts)
+        calls: list[Json] = [{"pairs": pairs[start:][:size]} for start in range(0, len(pairs), size)]
+        found = [t for part in run.parts(self.try_out, calls, seconds, 0.9) for t in part["trials"]]
+        overall, *by_fold = (found[start:][:count] for start in range(0, len(found), count))
+        a_fit, saved = seconds / len(pairs) / self.folds, []
+        if outer:
+            calls = [{"fold": fold, "trials": by_fold[fold]} for fold in outer]
+            saved = run.parts(self.predict, calls, a_fit * self.folds, end=0.97)
+        run.parts(self.finish, [{"trials": overall, "saved": saved}], a_fit, end=1.0)
+
+    def try_out(self, run: Run, pairs: list[tuple[int | None, int]]) -> Json:
+        tuner, meter = self._tuner(run)[1], Meter(run.progress, len(pairs))
+        return {"trials": [tuner.trial(*pair, meter.task()).model_dump() for pair in pairs]}
+
+    def predict(self, run: Run, fold: int, trials: list[Json]) -> Json:
+        outputs = self._tuner(run)[1].predict_outer(fold, _read(trials), run.progress)
+        return run.save({"outputs": outputs})
+
+    def finish(self, run: Run, trials: list[Json], saved: list[Json]) -> None:
+        prepared, tuner = self._tuner(run)
+        outputs = [run.restore(file)["outputs"] for file in saved]
+        model, tuning = tuner.finish(_read(trials), outputs, run.progress)
+        self.publish(run, prepared, model, tuning.model_dump(mode="json"))
+
+    def _tuner(self, run: Run) -> tuple[Prepared, Tuner]:
+        prepared = prepare(self, run)
+        plan = self.plan(run.source(), prepared.data.target)
+        return prepared, Tuner(prepared.data, self.search, self.params, plan, run.threads)
+
+
+def _read(trials: list[Json]) -> list[Trial]:
+    return [Trial(**trial) for trial in trials]

@@ -1,80 +1,120 @@
-"""The worker's side of the queue: running jobs as DBOS workflows."""
+"""The worker's side of the queue: tasks as DBOS workflows, heartbeats and housekeeping."""
 
 import logging
 import os
-import time
-from typing import Any, NoReturn
+import threading
+from functools import partial
 
 from dbos import DBOS, DBOSPortableJSONSerializer
-from pydantic import TypeAdapter
-from sqlalchemy.exc import SQLAlchemyError
 
-from ginitree_service.jobs.base import Run
-from ginitree_service.jobs.queue import APPLICATION, WORKFLOW, WORKFLOW_VERSION, set_up_queue
-from ginitree_service.jobs.types import AnyJob
+from ginitree_service.jobs.lanes import (
+    APPLICATION,
+    WORKFLOW,
+    WORKFLOW_VERSION,
+    Lanes,
+    job_of_workflow,
+)
+from ginitree_service.jobs.run import Bench
+from ginitree_service.jobs.runner import Runner
+from ginitree_service.logs import repeat
 from ginitree_service.settings import Settings
 from ginitree_service.store import Store
-from ginitree_service.store.jobs import Job
+from ginitree_service.store.database import plain_failures
+from ginitree_service.store.sweep import sweep
 
 log = logging.getLogger(__name__)
 
+_BEATS_IN_A_TIMEOUT = 6
 _HOUSEKEEPING_SECONDS = 2.0
-_RECOVERIES = 3
-
-# Why a job failed, if its workflow ended in this state and left it unfinished.
-_ABANDONED = {
-    "MAX_RECOVERY_ATTEMPTS_EXCEEDED": f"The worker stopped {_RECOVERIES + 1} times while running "
-    "this job. If nobody stopped it, it probably ran out of memory: try fewer or smaller trees.",
-    "ERROR": "The worker could not run this job. Its log has the details.",
-    "SUCCESS": "The job ended without a result.",
-}
 
 
 class Worker:
-    def __init__(self, settings: Settings, name: str) -> None:
+    def __init__(self, store: Store, settings: Settings) -> None:
         self._settings = settings
-        self._name = name
-        self._store = Store(settings)
-        self._requests: TypeAdapter[AnyJob] = TypeAdapter(AnyJob)
+        self._store = store
+        self._lanes = Lanes(store, settings)
+        self._runner = Runner(Bench(store, self._lanes, settings.threads, {}), settings)
+        self.id = store.scratch.path.name
+        # Each worker's last count, and the looks since it changed. Counting looks needs no clock
+        # in common, and blames nobody for an outage of the database.
+        self._heard: dict[str, tuple[int, int]] = {}
 
     def launch(self) -> None:
-        set_up_queue(self._store, self._settings.worker_jobs)
+        store, settings = self._store, self._settings
+        self._lanes.register(settings.worker_jobs)
+        store.tidy()
+        store.workers.beat(self.id)
         # Threads inherit the priority, so it is lowered before DBOS starts any.
-        os.nice(self._settings.worker_nice)
+        os.nice(settings.worker_nice)
         DBOS(
             config={
                 "name": APPLICATION,
                 "application_version": WORKFLOW_VERSION,
-                "executor_id": self._name,
-                "system_database_engine": self._store.database.engine,
+                "executor_id": self.id,
+                "system_database_engine": store.database.engine,
                 "serializer": DBOSPortableJSONSerializer(),
                 "run_migrations": False,
+                "use_listen_notify": False,
                 "log_level": "WARNING",
             }
         )
 
-        @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=_RECOVERIES)
-        def run_job(job_id: str) -> None:
-            if record := DBOS.run_step({"name": "start"}, self._start, job_id):
-                job = Job.model_validate(record)
-                request = self._requests.validate_python(job.request)
-                request.run(Run(self._store, job, self._settings.threads))
+        # The runner counts a task's crashes itself, as not every recovery is the task's fault.
+        @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
+        def run_task(job_id: str, name: str) -> None:
+            DBOS.run_step({"name": "run"}, self._runner.run, job_id, name)
 
         DBOS.launch()
+        self._adopt()
+        beat_seconds = settings.worker_timeout_seconds / _BEATS_IN_A_TIMEOUT
+        for chore in (
+            self._runner.watch,
+            partial(repeat, beat_seconds, self._beat),
+            partial(repeat, _HOUSEKEEPING_SECONDS, store.tidy, self._adopt, self._clear_ended),
+            partial(repeat, min(settings.orphan_seconds, 600), self._sweep),
+        ):
+            threading.Thread(target=chore, daemon=True).start()
 
-    def keep_house(self) -> NoReturn:
-        """Clears away ended workflows, first failing any job that one left unfinished."""
-        while True:
-            time.sleep(_HOUSEKEEPING_SECONDS)
-            try:
-                for workflow in DBOS.list_workflows(
-                    name=WORKFLOW, status=list(_ABANDONED), load_input=False, load_output=False
-                ):
-                    self._store.jobs.fail(workflow.workflow_id, _ABANDONED[workflow.status])
-                    DBOS.delete_workflow(workflow.workflow_id, delete_children=True)
-            except SQLAlchemyError as error:
-                log.warning("Could not clear away ended workflows: %s", error)
+    def leave(self) -> None:
+        """Lets the others take over at once. The process must exit straight afterwards."""
+        self._runner.give_back()
+        self._store.workers.remove(self.id)
 
-    def _start(self, job_id: str) -> dict[str, Any] | None:
-        job = self._store.jobs.start(job_id)
-        return job.model_dump(mode="json") if job else None
+    def _beat(self) -> None:
+        workers = self._store.workers
+        workers.beat(self.id)
+        heard = {}
+        for worker_id, beats in workers.beats().items():
+            last, looks = self._heard.get(worker_id, (None, 0))
+            heard[worker_id] = beats, looks + 1 if beats == last else 0
+            if heard[worker_id][1] >= _BEATS_IN_A_TIMEOUT:
+                log.warning("Worker %s has gone silent, and is taken for dead", worker_id)
+                workers.remove(worker_id)
+        self._heard = heard
+
+    def _adopt(self) -> None:
+        """Queues again whatever a worker that is gone had begun."""
+        with plain_failures():
+            pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+            # Read second: a worker is listed before it takes any work.
+            alive = {self.id, *self._store.workers.beats()}
+            if gone := {w.executor_id for w in pending if w.executor_id} - alive:
+                log.info("Taking over the tasks of worker %s", ", ".join(gone))
+                DBOS.recover_workflows(list(gone))
+
+    def _clear_ended(self) -> None:
+        with plain_failures():
+            ended = DBOS.list_workflows(
+                status=["SUCCESS", "ERROR"], limit=1000, load_input=False, load_output=False
+            )
+            for workflow in ended:
+                if workflow.status == "ERROR":
+                    reason = "The worker could not run this job. Its log has the details."
+                    self._store.jobs.fail(job_of_workflow(workflow.workflow_id), reason)
+            if ended:
+                DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
+        self._store.tasks.clear_ended()
+
+    def _sweep(self) -> None:
+        if count := sweep(self._store, self._settings.orphan_seconds):
+            log.info("Deleted %d files that had no record", count)

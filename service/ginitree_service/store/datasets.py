@@ -11,11 +11,11 @@ from pydantic import Field
 
 from ginitree.errors import NotFoundError
 from ginitree.schemas import Schema
-from ginitree_service.errors import ConflictError
+from ginitree_service.errors import UnavailableError
 from ginitree_service.store.database import Database
 from ginitree_service.store.files import Files
-from ginitree_service.store.jobs import UNFINISHED
-from ginitree_service.store.schema import datasets, jobs, new_id, now
+from ginitree_service.store.jobs import refuse_if_in_use
+from ginitree_service.store.schema import datasets, new_id, now
 from ginitree_service.tables import (
     ColumnProfile,
     Table,
@@ -71,7 +71,7 @@ class Datasets:
         """Stores the file, then yields the transaction that adds the record. All or nothing."""
         with TemporaryDirectory() as folder:
             save_table(table, Path(folder, "table"))
-            self._files.put(_key(dataset.id), Path(folder, "table"))
+            self._files.put(dataset_key(dataset.id), Path(folder, "table"))
         own = {"id", "name", "created_at"}
         values = dataset.model_dump(include=own)
         try:
@@ -79,8 +79,10 @@ class Datasets:
                 details = dataset.model_dump(mode="json", exclude=own)
                 connection.execute(datasets.insert().values(**values, profile=details))
                 yield connection
+        except UnavailableError:
+            raise  # The commit may have gone through unanswered, so the file is left to the sweep.
         except BaseException:
-            self._files.delete(_key(dataset.id))
+            self._files.delete(dataset_key(dataset.id))
             raise
 
     @contextmanager
@@ -101,25 +103,21 @@ class Datasets:
     def load(
         self, dataset: Dataset, columns: Sequence[str] | None = None, *, rows: int | None = None
     ) -> Table:
-        return load_table(self._files.local_path(_key(dataset.id)), columns, rows=rows)
+        return load_table(self._files.local_path(dataset_key(dataset.id)), columns, rows=rows)
 
     def chunks(self, dataset: Dataset, columns: Sequence[str], rows: int) -> Iterator[Table]:
-        return load_chunks(self._files.local_path(_key(dataset.id)), columns, rows=rows)
+        for table in load_chunks(self._files.local_path(dataset_key(dataset.id)), columns, rows=rows):
+            yield table
+            self._files.local_path(dataset_key(dataset.id))  # A copy is kept only while it is asked for.
 
     def delete(self, dataset_id: str) -> None:
-        user = sa.select(jobs.c.id).where(
-            jobs.c.dataset_id == dataset_id, jobs.c.status.in_(UNFINISHED)
-        )
         with self.holding(dataset_id) as connection:
-            if job_id := connection.scalar(user):
-                raise ConflictError(
-                    f"Job {job_id} is using this dataset. Wait for it, or cancel it first."
-                )
+            refuse_if_in_use(connection, "dataset", dataset_id=dataset_id)
             connection.execute(datasets.delete().filter_by(id=dataset_id))
-        self._files.delete(_key(dataset_id))
+        self._files.delete(dataset_key(dataset_id))
 
 
-def _key(dataset_id: str) -> str:
+def dataset_key(dataset_id: str) -> str:
     return f"datasets/{dataset_id}.parquet"
 
 

@@ -1,5 +1,6 @@
 """Job records. They, and not the queue that runs the jobs, say what state a job is in."""
 
+import math
 from datetime import datetime
 from typing import Any, Literal
 
@@ -9,13 +10,14 @@ from pydantic import Field
 from ginitree.errors import NotFoundError
 from ginitree.schemas import Schema
 from ginitree_service.errors import ConflictError
-from ginitree_service.results import Result
+from ginitree_service.results import Result, Scored
 from ginitree_service.store.database import Database
 from ginitree_service.store.files import Files
-from ginitree_service.store.schema import jobs, now
+from ginitree_service.store.schema import job_times, jobs, now
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
+TIME_BOUNDS = (0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 1800.0, 7200.0, math.inf)
 
 
 class Job(Schema):
@@ -52,13 +54,9 @@ class Jobs:
         self._files = files
 
     def add(
-        self,
-        connection: sa.Connection,
-        job_id: str,
-        request: dict[str, Any],
-        idempotency_key: str | None,
-        request_digest: str | None,
+        self, connection: sa.Connection, job_id: str, request: dict[str, Any], **origin: str | None
     ) -> None:
+        """`origin` may give an idempotency_key with its request_digest, and a request_id."""
         connection.execute(
             jobs.insert().values(
                 id=job_id,
@@ -66,11 +64,12 @@ class Jobs:
                 type=request["type"],
                 status="queued",
                 progress=0.0,
+                seconds=0.0,
                 request=request,
                 dataset_id=request["dataset_id"],
+                used_model_id=request.get("model"),
                 warnings=[],
-                idempotency_key=idempotency_key,
-                request_digest=request_digest,
+                **origin,
             )
         )
 
@@ -105,33 +104,28 @@ class Jobs:
     def is_unfinished(self, connection: sa.Connection, job_id: str) -> bool:
         return connection.scalar(sa.select(jobs.c.status).filter_by(id=job_id)) in UNFINISHED
 
-    def start(self, job_id: str) -> Job | None:
-        """None if the job was cancelled while it waited."""
-        with self._database.write() as connection:
-            started = _change(connection, job_id, status="running", started_at=now())
-            return _get(connection, job_id) if started else None
-
-    def report_progress(self, job_id: str, fraction: float) -> bool:
-        """Progress never goes back, even when a step runs again after a crash."""
-        further = sa.case((jobs.c.progress < fraction, fraction), else_=jobs.c.progress)
-        return self._change(job_id, progress=further)
-
     def fail(self, job_id: str, error: str) -> None:
-        self._change(job_id, status="failed", error=error, finished_at=now())
+        with self._database.write() as connection:
+            _end(connection, job_id, "failed", error=error)
 
     def cancel(self, job_id: str) -> Job:
         """A job that has already ended stays as it is."""
-        self._change(job_id, status="cancelled", finished_at=now())
-        return self.get(job_id)
+        with self._database.write() as connection:
+            _end(connection, job_id, "cancelled")
+            return _get(connection, job_id)
 
     def succeed(self, connection: sa.Connection, job_id: str, **outcome: Any) -> None:
-        _change(connection, job_id, status="succeeded", progress=1.0, finished_at=now(), **outcome)
+        _end(connection, job_id, "succeeded", progress=1.0, **outcome)
 
     def finish(self, job_id: str, result: Result, warnings: list[str]) -> None:
         """The success of a job with no model. One that was cancelled meanwhile keeps no file."""
         with self._database.write() as connection:
             self.succeed(
-                connection, job_id, result=result.model_dump(mode="json"), warnings=warnings
+                connection,
+                job_id,
+                result=result.model_dump(mode="json"),
+                warnings=warnings,
+                rows_scored=result.rows if isinstance(result, Scored) else 0,
             )
             status = connection.scalar(sa.select(jobs.c.status).filter_by(id=job_id))
         if status != "succeeded":
@@ -145,19 +139,32 @@ class Jobs:
             connection.execute(jobs.delete().where(jobs.c.id == job_id))
         self._files.delete(download_key(job_id))
 
-    def _change(self, job_id: str, **values: Any) -> bool:
-        with self._database.write() as connection:
-            return _change(connection, job_id, **values)
-
 
 def download_key(job_id: str) -> str:
     return f"downloads/{job_id}"
 
 
-def _change(connection: sa.Connection, job_id: str, **values: Any) -> bool:
-    """A job ends once: after that nothing changes it, and the answer is False."""
+def refuse_if_in_use(connection: sa.Connection, what: str, **used: str) -> None:
+    user = sa.select(jobs.c.id).filter_by(**used).where(jobs.c.status.in_(UNFINISHED))
+    if job_id := connection.scalar(user):
+        raise ConflictError(f"Job {job_id} is using this {what}. Wait for it, or cancel it first.")
+
+
+def _end(
+    connection: sa.Connection, job_id: str, status: JobStatus, rows_scored: int = 0, **values: Any
+) -> None:
+    """A job ends once: after that nothing changes it."""
     query = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(UNFINISHED))
-    return connection.execute(query.values(values)).rowcount == 1
+    query = query.values(status=status, finished_at=(end := now()), **values)
+    if not (job := connection.execute(query.returning(jobs.c.type, jobs.c.started_at)).first()):
+        return
+    seconds = max((end - (job.started_at or end)).total_seconds(), 0.0)
+    up_to = next(bound for bound in TIME_BOUNDS if seconds <= bound)
+    bucket = {"type": job.type, "status": status, "up_to": up_to}
+    amounts = {"jobs": 1, "seconds": seconds, "rows_scored": rows_scored}
+    sums = {name: job_times.c[name] + amount for name, amount in amounts.items()}
+    if not connection.execute(job_times.update().filter_by(**bucket).values(sums)).rowcount:
+        connection.execute(job_times.insert().values(**bucket, **amounts))
 
 
 def _get(connection: sa.Connection, job_id: str) -> Job:

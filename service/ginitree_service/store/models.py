@@ -14,6 +14,7 @@ from ginitree_service.errors import ConflictError
 from ginitree_service.recipe import Recipe
 from ginitree_service.store.database import Database
 from ginitree_service.store.files import Files
+from ginitree_service.store.jobs import refuse_if_in_use
 from ginitree_service.store.model_files import ModelFile
 from ginitree_service.store.schema import MODEL_ID_PREFIX, aliases, model_names, models, now
 
@@ -92,6 +93,7 @@ class Models:
                     f"The alias {model.name}@{model.aliases[0]} points at this model. "
                     "Move or delete the alias first."
                 )
+            refuse_if_in_use(connection, "model", used_model_id=model.id)
             connection.execute(models.delete().where(models.c.id == model.id))
         self._files.delete(model.file.key)
         return model.id

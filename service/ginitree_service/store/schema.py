@@ -1,7 +1,9 @@
 """The catalogue's tables. A change here needs a migration; a test compares the two."""
 
+import json
 import secrets
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -17,6 +19,29 @@ class UtcTime(sa.TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
+
+
+class Text(sa.TypeDecorator[str]):
+    """PostgreSQL refuses the character NUL, which a request may put in any name."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and value.replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+class Json(sa.TypeDecorator[Any]):
+    """Kept as text, since PostgreSQL's own type refuses infinities."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
+        return None if value is None else json.dumps(value)
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
 
 
 def now() -> datetime:
@@ -36,67 +61,105 @@ metadata = sa.MetaData()
 datasets = sa.Table(
     "datasets",
     metadata,
-    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("id", Text, primary_key=True),
     sa.Column("created_at", UtcTime, nullable=False, index=True),
-    sa.Column("name", sa.Text),
-    sa.Column("profile", sa.JSON, nullable=False),
+    sa.Column("name", Text),
+    sa.Column("profile", Json, nullable=False),
 )
 
 jobs = sa.Table(
     "jobs",
     metadata,
-    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("id", Text, primary_key=True),
     sa.Column("created_at", UtcTime, nullable=False, index=True),
-    sa.Column("type", sa.Text, nullable=False),
-    sa.Column("status", sa.Text, nullable=False, index=True),
+    sa.Column("type", Text, nullable=False),
+    sa.Column("status", Text, nullable=False, index=True),
     sa.Column("progress", sa.Double, nullable=False),
-    sa.Column("request", sa.JSON, nullable=False),
-    sa.Column("dataset_id", sa.Text, nullable=False),
-    sa.Column("model_id", sa.Text),
-    sa.Column("result", sa.JSON),
-    sa.Column("error", sa.Text),
-    sa.Column("warnings", sa.JSON, nullable=False),
+    sa.Column("request", Json, nullable=False),
+    sa.Column("dataset_id", Text, nullable=False),
+    sa.Column("model_id", Text),
+    sa.Column("result", Json),
+    sa.Column("error", Text),
+    sa.Column("warnings", Json, nullable=False),
     sa.Column("started_at", UtcTime),
     sa.Column("finished_at", UtcTime),
-    sa.Column("idempotency_key", sa.Text, unique=True),
-    sa.Column("request_digest", sa.Text),
+    sa.Column("idempotency_key", Text, unique=True),
+    sa.Column("request_digest", Text),
+    sa.Column("request_id", Text),
+    sa.Column("used_model_id", Text),
+    # Time with a worker, so that a stopped service does not use up a job's time limit.
+    sa.Column("seconds", sa.Double, nullable=False),
+)
+
+# What workers run: a whole job, or a part of one. Rows go once their job has ended.
+tasks = sa.Table(
+    "tasks",
+    metadata,
+    sa.Column("job_id", Text, primary_key=True),
+    sa.Column("name", Text, primary_key=True),
+    sa.Column("method", Text, nullable=False),
+    sa.Column("arguments", Json, nullable=False),
+    sa.Column("memory", sa.Double, nullable=False),
+    sa.Column("starts", sa.Integer, nullable=False),
+    sa.Column("progress", sa.Double, nullable=False),
+    sa.Column("result", Json),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", Text, primary_key=True),
+    sa.Column("beats", sa.BigInteger, nullable=False),
+)
+
+# A histogram of the jobs that ever ended, which deleting a job does not change.
+job_times = sa.Table(
+    "job_times",
+    metadata,
+    sa.Column("type", Text, primary_key=True),
+    sa.Column("status", Text, primary_key=True),
+    sa.Column("up_to", sa.Double, primary_key=True),
+    sa.Column("jobs", sa.BigInteger, nullable=False),
+    sa.Column("seconds", sa.Double, nullable=False),
+    sa.Column("rows_scored", sa.BigInteger, nullable=False),
 )
 
 # Outlives a name's models, so that `name@3` never comes to mean another model.
 model_names = sa.Table(
     "model_names",
     metadata,
-    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("name", Text, primary_key=True),
     sa.Column("last_version", sa.Integer, nullable=False),
 )
 
 models = sa.Table(
     "models",
     metadata,
-    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("id", Text, primary_key=True),
     sa.Column("created_at", UtcTime, nullable=False, index=True),
-    sa.Column("name", sa.Text, sa.ForeignKey("model_names.name"), nullable=False),
+    sa.Column("name", Text, sa.ForeignKey("model_names.name"), nullable=False),
     sa.Column("version", sa.Integer, nullable=False),
-    sa.Column("dataset_id", sa.Text),
-    sa.Column("job_id", sa.Text, unique=True),
-    sa.Column("parent_id", sa.Text),
-    sa.Column("file", sa.JSON, nullable=False),
-    sa.Column("summary", sa.JSON, nullable=False),
-    sa.Column("recipe", sa.JSON, nullable=False),
+    sa.Column("dataset_id", Text),
+    sa.Column("job_id", Text, unique=True),
+    sa.Column("parent_id", Text),
+    sa.Column("file", Json, nullable=False),
+    sa.Column("summary", Json, nullable=False),
+    sa.Column("recipe", Json, nullable=False),
     sa.UniqueConstraint("name", "version"),
 )
 
 aliases = sa.Table(
     "aliases",
     metadata,
-    sa.Column("name", sa.Text, primary_key=True),
-    sa.Column("alias", sa.Text, primary_key=True),
-    sa.Column("model_id", sa.Text, sa.ForeignKey("models.id"), nullable=False, index=True),
+    sa.Column("name", Text, primary_key=True),
+    sa.Column("alias", Text, primary_key=True),
+    sa.Column("model_id", Text, sa.ForeignKey("models.id"), nullable=False, index=True),
 )
 
-api_keys = sa.Table(
-    "api_keys",
+# What is settled once for an installation, such as its id.
+facts = sa.Table(
+    "facts",
     metadata,
-    sa.Column("digest", sa.Text, primary_key=True),
-    sa.Column("created_at", UtcTime, nullable=False),
+    sa.Column("name", Text, primary_key=True),
+    sa.Column("value", Text, nullable=False),
 )

@@ -1,0 +1,123 @@
+"""What a job will take, as estimated before it is accepted, and the limits on that."""
+
+import math
+from collections.abc import Sequence
+
+from pydantic import ByteSize
+
+from ginitree.errors import InputError
+from ginitree.params import ForestParams, Params
+from ginitree_service.jobs.base import JobRequest, ModelJob
+from ginitree_service.jobs.cross_validate import CrossValidateJob
+from ginitree_service.jobs.importance import ImportanceJob
+from ginitree_service.jobs.lanes import Cost
+from ginitree_service.jobs.stability import StabilityJob
+from ginitree_service.jobs.tune import TuneJob
+from ginitree_service.requests import LearningRequest, Source
+from ginitree_service.serving import Serving
+from ginitree_service.settings import Settings
+
+_SECONDS_TO_READ_A_CELL = 1e-7
+_SECONDS_TO_SEARCH_A_CELL = 1.5e-8
+_SECONDS_FOR_ANY_TREE = 5e-4
+_SECONDS_FOR_A_ROW_IN_A_TREE = 3e-8
+# A cell is held as it was stored, as a number, as a rank and in a matrix.
+_BYTES_A_CELL = 32
+# A leaf and its parent: as grown, as packed for prediction, and as written.
+_BYTES_A_LEAF = 400
+# Real tables give a full tree about this many leaves a row. The worker watches the true size.
+_LEAVES_A_ROW = {"classification": 0.05, "ordinal": 0.1, "regression": 0.5}
+
+
+def checked_cost(job: JobRequest, source: Source, serving: Serving, settings: Settings) -> Cost:
+    """For a job that has passed its own check."""
+    if isinstance(job, LearningRequest):
+        cost = _of_learning(job, source, settings)
+    else:
+        assert isinstance(job, ModelJob)
+        cost = _of_scoring(job, source, serving)
+    if cost.memory > settings.max_job_bytes:
+        raise InputError(
+            f"The job would need about {ByteSize(cost.memory).human_readable()} of memory, and may "
+            f"have {settings.max_job_bytes.human_readable()}. Use fewer rows, features or trees, "
+            "set max_depth or min_samples_leaf, or raise GINITREE_MAX_JOB_BYTES."
+        )
+    return cost
+
+
+def _of_learning(job: LearningRequest, source: Source, settings: Settings) -> Cost:
+    recipe, rows = job.recipe(source.dataset), source.dataset.rows
+    classes = 1
+    if job.task != "regression":
+        classes = next(c.distinct for c in source.dataset.columns if c.name == recipe.target)
+    tried: Sequence[Params] = [job.params]
+    # The profile's count is only a bound, so the target is read if that is past the limit.
+    if isinstance(job, TuneJob) or classes > settings.max_classes:
+        target = recipe.check(source.load, job.params)
+        if (classes := len(target.classes or ())) > settings.max_classes:
+            raise InputError(
+                f"The target {recipe.target!r} has {classes:,} classes, and may have "
+                f"{settings.max_classes:,}. Merge rare ones, or raise GINITREE_MAX_CLASSES."
+            )
+        if isinstance(job, TuneJob):
+            tried = [params for _, params in job.search.settings(job.params, target, recipe.features)]
+    if (trees := max(map(_trees, tried))) > settings.max_trees:
+        raise InputError(
+            f"n_estimators is {trees:,}, and a forest may have {settings.max_trees:,} trees. "
+            "Ask for fewer, or raise GINITREE_MAX_TREES."
+        )
+    fits = [_of_fit(params, job.task, rows, len(recipe.features), classes) for params in tried]
+    return Cost(_repeats(job) * sum(fit.seconds for fit in fits), max(fit.memory for fit in fits))
+
+
+def _repeats(job: LearningRequest) -> float:
+    if isinstance(job, TuneJob):
+        return job.folds * (job.folds if job.search.nested else 1)
+    if isinstance(job, CrossValidateJob):
+        return job.folds
+    return job.resamples / 2 if isinstance(job, StabilityJob) else 1
+
+
+def _trees(params: Params) -> int:
+    return params.n_estimators if isinstance(params, ForestParams) else 1
+
+
+def _of_fit(params: Params, task: str, rows: int, features: int, classes: int) -> Cost:
+    trees, drawn, searched = _trees(params), float(rows), float(features)
+    grown = trees
+    if isinstance(params, ForestParams):
+        drawn = _amount(params.max_samples, rows) * (0.63 if params.bootstrap else 1)
+        wanted = params.max_features
+        searched = math.sqrt(features) if isinstance(wanted, str) else _amount(wanted, features)
+    elif params.prune != "none" or params.self_evaluation:
+        grown += params.cv_folds
+    leaves = min(
+        1 + drawn * min(_LEAVES_A_ROW[task], 1 / params.min_samples_leaf),
+        params.max_leaf_nodes or math.inf,
+        math.inf if params.max_depth is None else 2 ** min(params.max_depth, 60),
+    )
+    passes = math.log2(2 + drawn)
+    passes = passes if params.max_depth is None else min(passes, params.max_depth + 1)
+    if params.selection == "permutation":
+        passes *= params.permutations
+    a_tree = _SECONDS_FOR_ANY_TREE + drawn * searched * passes * _SECONDS_TO_SEARCH_A_CELL
+    return Cost(
+        seconds=rows * features * _SECONDS_TO_READ_A_CELL + grown * a_tree,
+        memory=rows * (features * _BYTES_A_CELL + classes * 16) + trees * leaves * _BYTES_A_LEAF,
+    )
+
+
+def _amount(wanted: float | None, whole: int) -> float:
+    """A parameter that is a count, a share, or None for all."""
+    return wanted if isinstance(wanted, int) else (wanted or 1.0) * whole
+
+
+def _of_scoring(job: ModelJob, source: Source, serving: Serving) -> Cost:
+    loaded, rows = serving.get(job.model), source.dataset.rows
+    model, features = loaded.model, len(loaded.model.features)
+    a_pass = rows * loaded.trees * _SECONDS_FOR_A_ROW_IN_A_TREE
+    if not isinstance(job, ImportanceJob):  # Read in chunks, so its size takes no memory.
+        return Cost(rows * features * _SECONDS_TO_READ_A_CELL + a_pass, 2 * loaded.nbytes)
+    fit = _of_fit(model.params, model.task, rows, features, len(model.classes or ()))
+    shuffle = 2 * fit.seconds if job.method == "noise_check" else features * a_pass
+    return Cost(fit.seconds + job.repeats * shuffle, fit.memory)

@@ -1,0 +1,106 @@
+"""What a job's methods have to work with, inside a worker."""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from ginitree_service.jobs.lanes import Cost, Lanes
+from ginitree_service.requests import Source
+from ginitree_service.serving import LoadedModel
+from ginitree_service.store import Store
+from ginitree_service.store.model_files import ModelFile
+from ginitree_service.store.tasks import WHOLE, Task, part_stem
+
+Json = dict[str, Any]
+Value = TypeVar("Value")
+
+_LOOK_SECONDS = 0.1
+
+
+class JobEndedError(Exception):
+    """The job has ended, or another worker has this task, so its work should stop."""
+
+
+class Bench(NamedTuple):
+    """What a worker's tasks share."""
+
+    store: Store
+    lanes: Lanes
+    threads: int | None
+    kept: dict[str, Any]  # By job.
+
+
+class Run:
+    """One task in a worker. After a crash it starts again, so running twice must do no harm."""
+
+    def __init__(self, bench: Bench, task: Task) -> None:
+        self._bench = bench
+        self.task = task
+        self.store = bench.store
+        self.threads = bench.threads
+        self.job_id = task.job.id
+        self.done = 0.0
+        self.reported = time.monotonic()
+        self.stop = threading.Event()
+
+    def source(self) -> Source:
+        return Source(self.store.datasets, self.store.datasets.get(self.task.job.dataset_id))
+
+    def load(self, model_id: str) -> LoadedModel:
+        return LoadedModel.read(self.store, model_id)
+
+    def progress(self, fraction: float) -> None:
+        """Cheap enough to call often, from any thread. Raises once the work should stop."""
+        self.done = min(fraction, 1.0)
+        if self.stop.is_set():
+            raise JobEndedError
+
+    def kept(self, make: Callable[[], Value]) -> Value:
+        """The one thing that a job's parts on this worker share, such as its training set."""
+        if self.task.name == WHOLE:
+            return make()
+        value = self._bench.kept.get(self.job_id)
+        if value is None:
+            value = self._bench.kept[self.job_id] = make()
+        return cast(Value, value)
+
+    def save(self, arrays: dict[str, np.ndarray]) -> Json:
+        """A part's result, for `restore` on any worker. It lasts until the job ends."""
+        return self.store.model_files.save_arrays(part_stem(self.task), arrays).model_dump()
+
+    def restore(self, saved: Json) -> dict[str, np.ndarray]:
+        return self.store.model_files.load_arrays(ModelFile(**saved))
+
+    def parts(
+        self, method: Callable[..., Json | None], calls: Sequence[Json], seconds: float, end: float
+    ) -> list[Json]:
+        """Has the workers call a method of the job with each set of arguments, and gives the
+        results in order. A call that had finished before a crash is not made again.
+
+        `seconds` estimates all the calls together, and they take the job's progress up to `end`.
+        """
+        name, start, tasks = method.__name__, self.done, self.store.tasks
+        cost = Cost(seconds / len(calls), self.task.memory)
+        named = {f"{name}.{index}": call for index, call in enumerate(calls)}
+        waiting, out, results = iter(named), set[str](), dict[str, Json]()
+        while len(results) < len(named):
+            # A few at a time, so that jobs take turns, and yet no worker is left idle.
+            room = 2 * len(self.store.workers.beats()) + 1 - len(out)
+            if new := list(itertools.islice(waiting, max(room, 0))):
+                with self.store.database.write() as connection:
+                    for part in new:
+                        self._bench.lanes.add(connection, self.job_id, part, name, named[part], cost)
+                out.update(new)
+            states = tasks.states(self.job_id, out)
+            ended = {part: result for part, (_, result) in states.items() if result is not None}
+            done = len(results) + sum(fraction for fraction, _ in states.values())
+            self.progress(start + (end - start) * done / len(named))
+            results |= ended
+            out -= ended.keys()
+            if not ended:
+                self.stop.wait(_LOOK_SECONDS)
+        return [results[part] for part in named]

@@ -1,0 +1,184 @@
+"""Running a worker's tasks, and holding them to their limits."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from resource import getpagesize
+from typing import NoReturn, TypeVar
+
+from pydantic import TypeAdapter
+
+from ginitree.errors import GinitreeError
+from ginitree_service.errors import StorageError, UnavailableError, is_disk_full
+from ginitree_service.jobs.lanes import SPREAD
+from ginitree_service.jobs.run import Bench, JobEndedError, Run
+from ginitree_service.jobs.types import AnyJob
+from ginitree_service.logs import REQUEST_ID, repeat
+from ginitree_service.settings import Settings
+from ginitree_service.store.tasks import WHOLE, Task
+
+log = logging.getLogger(__name__)
+
+Value = TypeVar("Value")
+
+# How often progress is written, and so how soon a task sees that its job was cancelled.
+_WATCH_SECONDS = 0.2
+# A task that was there at this many crashes runs apart from the others that were.
+_SUSPECT_STARTS = 2
+# How long a task waits for the database or the bucket to come back before its job fails.
+_OUTAGE_SECONDS = 600
+_KEEP_SECONDS = 3
+_SMALLER = "Try fewer or smaller trees, or fewer rows."
+_STATM = Path("/proc/self/statm")
+
+
+class Runner:
+    def __init__(self, bench: Bench, settings: Settings) -> None:
+        self._bench = bench
+        self._store = bench.store
+        self._settings = settings
+        self._requests: TypeAdapter[AnyJob] = TypeAdapter(AnyJob)
+        self._running: set[Run] = set()
+        self._apart = threading.Lock()
+        self._last_used: dict[str, float] = {}
+        self._idle_bytes = _resident_bytes()
+
+    def run(self, job_id: str, name: str) -> None:
+        """Returns once the task's outcome is in the catalogue, however long that is away."""
+        tasks = self._store.tasks
+        with ExitStack() as stack:
+            task = _insist(lambda: tasks.get(job_id, name))
+            if task and task.method != SPREAD and task.starts >= _SUSPECT_STARTS:
+                stack.enter_context(self._apart)
+                task = _insist(lambda: tasks.get(job_id, name))
+            if task is None:
+                return
+            REQUEST_ID.set(task.request_id)
+            if error := self._attempt(task):
+                self._fail(job_id, error)
+
+    def give_back(self) -> None:
+        """For a worker that is about to exit through no fault of its tasks."""
+        self._store.tasks.give_back([run.task for run in list(self._running)])
+
+    def watch(self) -> NoReturn:
+        repeat(_WATCH_SECONDS, self._report, self._check_memory, self._release)
+
+    def _attempt(self, task: Task) -> str | None:
+        """Gives the reason if the job must fail."""
+        if task.method != SPREAD and task.starts >= self._settings.max_job_crashes:
+            return (
+                f"The worker stopped {task.starts} times while running this job. If nobody "
+                f"killed it, it probably ran out of memory. {_SMALLER}"
+            )
+        run = Run(self._bench, _insist(lambda: self._store.tasks.start(task)))
+        about = {"job_id": task.job.id, "part": task.name or None}
+        log.info("A task started", extra=about)
+        began = time.monotonic()
+        self._running.add(run)
+        try:
+            self._work(run)
+        except JobEndedError:
+            pass
+        except Exception as error:
+            return None if run.stop.is_set() else _explain(error, task)
+        finally:
+            self._running.remove(run)
+            log.info("A task ended", extra=about | {"seconds": round(time.monotonic() - began, 3)})
+        return None
+
+    def _work(self, run: Run) -> None:
+        task, outage = run.task, 0
+        method = getattr(self._requests.validate_python(task.job.request), task.method)
+        while True:
+            try:
+                run.progress(0.0)
+                result = method(run, **task.arguments)
+                break
+            except UnavailableError as error:
+                # Progress is proof that the outage before this one was over.
+                outage = 1 if run.done and task.method == SPREAD else outage + 1
+                if outage > _OUTAGE_SECONDS:
+                    raise
+                log.warning("%s", error, extra={"job_id": task.job.id})
+                run.stop.wait(1)
+        if task.name != WHOLE:
+            _insist(lambda: self._store.tasks.finish(task, result or {}))
+
+    def _fail(self, job_id: str, error: str) -> None:
+        # The reason may quote a cell, so it goes to the job and not to the log.
+        log.warning("A job failed", extra={"job_id": job_id})
+        _insist(lambda: self._store.jobs.fail(job_id, error))
+
+    def _report(self) -> None:
+        limit = self._settings.max_job_seconds
+        for run in list(self._running):
+            if (now := time.monotonic()) - run.reported < _WATCH_SECONDS or run.stop.is_set():
+                continue
+            seconds = self._store.tasks.report(run.task, run.done, now - run.reported)
+            run.reported = now
+            if seconds is not None and seconds > limit:
+                self._fail(
+                    run.job_id,
+                    f"The job passed its time limit of {limit:,g} seconds. {_SMALLER} "
+                    "Or raise GINITREE_MAX_JOB_SECONDS.",
+                )
+            if seconds is None or seconds > limit:
+                run.stop.set()
+
+    def _check_memory(self) -> None:
+        """Tasks share one heap, so the one that was estimated largest takes the blame."""
+        working = [run for run in list(self._running) if run.task.method != SPREAD]
+        limit = self._settings.max_job_bytes
+        if not working and not self._bench.kept:
+            self._idle_bytes = _resident_bytes()
+        elif working and _resident_bytes() - self._idle_bytes > limit:
+            if any(run.stop.is_set() for run in working):
+                return  # Memory is about to be freed.
+            largest = max(working, key=lambda run: run.task.memory)
+            self._fail(
+                largest.job_id,
+                f"The job ran out of memory: it may have {limit.human_readable()}. {_SMALLER} "
+                "Or raise GINITREE_MAX_JOB_BYTES.",
+            )
+            largest.stop.set()
+
+    def _release(self) -> None:
+        """Drops what was kept for jobs that have had no part here for a while."""
+        now = time.monotonic()
+        busy = {run.job_id for run in list(self._running) if run.task.method != SPREAD}
+        self._last_used = {
+            job_id: now if job_id in busy else self._last_used.get(job_id, now)
+            for job_id in list(self._bench.kept)
+        }
+        for job_id, used in self._last_used.items():
+            if now - used > _KEEP_SECONDS:
+                del self._bench.kept[job_id]
+
+
+def _insist(change: Callable[[], Value]) -> Value:
+    while True:
+        try:
+            return change()
+        except (UnavailableError, StorageError) as error:
+            log.warning("%s", error)
+            time.sleep(1)
+
+
+def _explain(error: Exception, task: Task) -> str:
+    if isinstance(error, GinitreeError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return f"The job ran out of memory. {_SMALLER}"
+    if is_disk_full(error):
+        return "The worker's disk is full. Free some space, and send the job again."
+    log.error("A job met a fault", exc_info=error, extra={"job_id": task.job.id})
+    return f"The job met an unexpected {type(error).__name__}. The worker's log has the details."
+
+
+def _resident_bytes() -> int:
+    """Only Linux tells. Elsewhere a job is held to its estimate alone."""
+    return int(_STATM.read_text().split()[1]) * getpagesize() if _STATM.exists() else 0
