@@ -49,6 +49,14 @@ def train_and_predict(port: int, key: str | None) -> None:
         print(f"A {kind} trained and predicted.")
 
 
+def open_console(port: int) -> None:
+    for path in ("/", "/console/vendor/libraries.js", "/console/examples/loans.csv"):
+        connection = HTTPConnection("127.0.0.1", port, timeout=120)
+        connection.request("GET", path)
+        if (status := connection.getresponse().status) != 200:
+            sys.exit(f"{path} answered {status}.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--compiled", action="store_true", help="fail if the server compiles")
@@ -70,6 +78,7 @@ def main() -> None:
                 sys.exit("The kernels were compiled again at start.")
             (port,) = re.findall(r"Ready at \S+:(\d+)", log)
             train_and_predict(int(port), next(iter(re.findall(r"Bearer (\S+)", log)), None))
+            open_console(int(port))
             if arguments.probe:
                 subprocess.run(json.loads(arguments.probe), check=True)
                 print("The health check passed.")

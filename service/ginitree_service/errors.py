@@ -32,4 +32,6 @@ class UnavailableError(GinitreeError):
 
 def is_disk_full(error: Exception) -> bool:
     """By its words, since libraries that write files raise errors of their own."""
-    return any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+    return any(
+        os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    )

@@ -45,3 +45,9 @@ def endless(noise):
         return {"dataset_id": dataset_id, "target": "y", "kind": "forest", "params": params}
 
     return job
+
+
+@pytest.fixture(scope="session")
+def endless_in_one_piece(endless):
+    """The same, but of a type that is not cut into parts."""
+    return lambda server: endless(server) | {"type": "stability", "resamples": 1000}

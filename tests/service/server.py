@@ -3,11 +3,15 @@
 import json
 import os
 import re
+import secrets
+import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 
 import httpx
+from prometheus_client.parser import text_string_to_metric_families
 
 TEXTBOOK = {"prune": "none", "smoothing": 0}
 TEXTBOOK_FOREST = {"max_features": "sqrt", "calibration": "none", "smoothing": 0}
@@ -19,7 +23,11 @@ def environment(**settings):
     kept = {k: v for k, v in os.environ.items() if not re.match("GINITREE_(?!KERNEL_CACHE)", k)}
     # At the lowest priority a worker would starve on a busy test machine.
     settings = {"worker_nice": 0, **settings}
-    return kept | {f"GINITREE_{name.upper()}": str(value) for name, value in settings.items()}
+    # A name in capitals is a variable as it stands.
+    return kept | {
+        name if name.isupper() else f"GINITREE_{name.upper()}": str(value)
+        for name, value in settings.items()
+    }
 
 
 def eventually(condition, seconds=180):
@@ -49,43 +57,94 @@ def refusal(reply, status=422):
     return problem["detail"]
 
 
-class Server(httpx.Client):
-    def __init__(self, folder, **settings):
-        super().__init__(timeout=300, trust_env=False)
-        self.data_dir = folder / "data"
-        self._log = folder / "log"
-        self.start(**settings)
+class Program:
+    """A `ginitree` command that runs until it is stopped."""
 
-    def start(self, **settings):
+    def __init__(self, folder, **settings):
+        folder.mkdir(exist_ok=True)
+        self.data_dir = folder / "data"
+        self.settings = settings
+        self._log = folder / f"log-{secrets.token_hex(4)}"
+        self.start()
+
+    def launch(self, arguments, ready, changes):
+        """Waits for a line of the log, and returns its match."""
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [*COMMAND, "serve", "--port", "0", "--data-dir", self.data_dir],
-                env=environment(**settings),
+                [*COMMAND, *arguments, "--data-dir", self.data_dir],
+                env=environment(**self.settings | changes),
                 stdout=log,
                 stderr=log,
             )
 
-        def port():
+        def line():
             assert self.process.poll() is None, self.log
-            return re.search(r"Ready at \S+:(\d+)", self.log)
+            return re.search(ready, self.log)
 
-        self.base_url = f"http://127.0.0.1:{eventually(port)[1]}"
+        return eventually(line)
 
     def stop(self):
         self.process.terminate()
         return self.process.wait(60)
 
-    def __exit__(self, *details):
-        self.stop()
-        super().__exit__(*details)
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
     @property
     def log(self):
         return self._log.read_text()
 
+    def events(self, message):
+        lines = (json.loads(line) for line in self.log.split("\n")[:-1] if line.startswith("{"))
+        return [event for event in lines if event["message"] == message]
+
     @property
     def worker_pid(self):
         return int(re.findall(r"as process (\d+)", self.log)[-1])
+
+    @contextmanager
+    def worker_paused(self):
+        os.kill(self.worker_pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self.worker_pid, signal.SIGCONT)
+
+
+class Worker(Program):
+    def start(self, **changes):
+        self.launch(["worker"], "is ready", changes)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class Server(Program, httpx.Client):
+    def __init__(self, folder, **settings):
+        httpx.Client.__init__(self, timeout=300, trust_env=False)
+        super().__init__(folder, **settings)
+
+    def start(self, **changes):
+        found = self.launch(["serve", "--port", "0"], r"Ready at \S+:(\d+)", changes)
+        self.base_url = f"http://127.0.0.1:{found[1]}"
+
+    def __exit__(self, *details):
+        self.stop()
+        super().__exit__(*details)
+
+    def metric(self, name, **labels):
+        """The sum of the samples that have these labels."""
+        families = text_string_to_metric_families(self.get("/metrics").raise_for_status().text)
+        return sum(
+            sample.value
+            for family in families
+            for sample in family.samples
+            if sample.name == f"ginitree_{name}" and labels.items() <= sample.labels.items()
+        )
 
     def upload(self, content, **options):
         return strict(self.post("/v1/datasets", content=content, params=options), 201)
@@ -123,6 +182,14 @@ class Server(httpx.Client):
 
     def labels(self, model, table):
         return self.predict(model, table)["predictions"]
+
+    def files(self):
+        """The content of each key in the data folder."""
+        found = {}
+        for path in self.data_dir.glob("files/*/*"):
+            with suppress(FileNotFoundError):
+                found[f"{path.parent.name}/{path.name}"] = path.read_bytes()
+        return found
 
     def model_file(self, model):
         (path,) = (self.data_dir / "files" / "models").glob(f"{model['id']}*")

@@ -9,14 +9,14 @@ from ginitree_service.settings import Settings
 from ginitree_service.store import Store
 from tests.service.server import Server, refusal, strict
 
-OPEN = {"/health/live", "/health/ready", "/openapi.json", "/docs"}
+HEALTH = {"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
+OPEN = {*HEALTH, "/openapi.json", "/docs", "/", "/console/{path:path}"}
 ROUTES = sorted(
     (method, route.path)
     for route in iter_route_contexts(Api().routes)
     for method in route.methods
     if method != "HEAD"
 )
-PREDICT = ("POST", "/v1/models/{ref}/predict")
 FULL, PREDICT_ONLY = "full-key", "predict-key"
 
 
@@ -27,7 +27,7 @@ def bearer(key):
 def statuses(server, headers):
     return {
         (method, path): server.request(
-            method, re.sub("{.*?}", "0", path), headers=headers
+            method, re.sub("{.*?}", "index.html", path), headers=headers
         ).status_code
         for method, path in ROUTES
     }
@@ -52,7 +52,18 @@ def test_the_full_key_opens_every_route(locked):
 
 def test_the_predict_key_only_predicts(locked):
     found = statuses(locked, bearer(PREDICT_ONLY))
-    assert {r for r in ROUTES if found[r] != 403 and r[1] not in OPEN} == {PREDICT}
+    allowed = {path for (_, path), status in found.items() if status != 403} - OPEN
+    # The other protocols' routes only predict, or say what a model takes.
+    assert {path for path in allowed if not re.match("/v2|/ping$|.*/invocations$", path)} == {
+        "/v1/models/{ref}/predict"
+    }
+
+
+@pytest.mark.parametrize(
+    "path", ["/console/../v1/models", "/console/%2e%2e/__init__.py", "//metrics"]
+)
+def test_an_open_path_leads_to_nothing_else(locked, path):
+    assert locked.get("/", extensions={"target": path.encode()}).status_code in (401, 404)
 
 
 def test_a_loaded_model_still_needs_the_key(locked):

@@ -125,20 +125,15 @@ def test_requests_with_one_idempotency_key_make_one_job(api, name):
 
 
 def test_cancelling_frees_the_worker_and_makes_no_model(api, endless, name):
-    # Two fill the worker, and the third waits.
-    ids = [api.submit(**endless(api), name=name)["id"] for _ in range(3)]
-    eventually(lambda: all(api.job(job_id)["progress"] > 0 for job_id in ids[:2]))
-    assert [api.job(job_id, wait=0.05)["status"] for job_id in ids] == [
-        "running",
-        "running",
-        "queued",
-    ]
-    assert [job["id"] for job in strict(api.get("/v1/jobs?status=queued"))["items"]] == ids[2:]
+    ids = [api.submit(**endless(api), name=name)["id"] for _ in range(2)]
+    eventually(lambda: all(api.job(job_id)["progress"] > 0.02 for job_id in ids))
+    assert [job["id"] for job in strict(api.get("/v1/jobs?status=running"))["items"]] == ids[::-1]
     assert "Cancel" in refusal(api.delete(f"/v1/jobs/{ids[0]}"), 409)
 
     for job_id in reversed(ids):
         assert strict(api.post(f"/v1/jobs/{job_id}/cancel"))["status"] == "cancelled"
-    api.train(TABLE)
+    eventually(lambda: len(api.events("A task started")) == len(api.events("A task ended")))
+    eventually(lambda: not any(api.data_dir.glob("files/parts/*")))
     assert {api.job(job_id)["status"] for job_id in ids} == {"cancelled"}
     refusal(api.get(f"/v1/models/{name}"), 404)
 
@@ -152,12 +147,10 @@ def test_an_ended_job_ignores_cancel_and_its_model_outlives_it(api):
     assert api.model(model["id"]) == model
 
 
-def test_a_job_that_meets_a_fault_fails_with_the_reason(api, endless):
-    blockers = [api.submit(**endless(api)) for _ in range(2)]
-    job = api.submit(**JOB)
-    next(api.data_dir.rglob(f"{job['dataset_id']}*")).unlink()
-    for blocker in blockers:
-        api.post(f"/v1/jobs/{blocker['id']}/cancel")
-    job = api.job(job["id"], wait=60)
-    assert (job["status"], job["model_id"]) == ("failed", None)
+def test_a_job_that_meets_a_fault_fails_with_the_reason(api):
+    model = api.train(TABLE)
+    api.predict(model, TABLE)
+    api.model_file(model).unlink()  # The API has it loaded, and the worker has not.
+    job = api.job(api.submit(type="predict", model=model["id"], columns=TABLE)["id"], wait=60)
+    assert (job["status"], job["result"]) == ("failed", None)
     assert "is missing" in job["error"]

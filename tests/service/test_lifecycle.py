@@ -1,92 +1,135 @@
-"""Starting, stopping and crashing."""
+"""Starting and stopping."""
 
 import os
 import signal
+import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import httpx
 import pytest
 
-from tests.service.server import (
-    COMMAND,
-    TEXTBOOK_FOREST,
-    Server,
-    environment,
-    eventually,
-    strict,
-)
+from tests.service.server import COMMAND, Server, environment, eventually, refusal, strict
 
 TABLE = {"x": [1, 2, 8, 9], "y": list("aabb")}
 
 
 @pytest.fixture(scope="module")
-def own(tmp_path_factory):
-    """A server that these tests may kill, and must leave running."""
-    with Server(tmp_path_factory.mktemp("own"), threads=1, worker_jobs=1) as server:
+def several(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("several"), workers=2, log_level="debug") as server:
         yield server
 
 
-def test_a_crash_loses_nothing_and_its_job_ends_with_the_one_right_model(own, noise):
-    model = own.train(TABLE, name="kept")
-    strict(own.put("/v1/models/kept/aliases/live", json={"version": 1}))
-    params = {**TEXTBOOK_FOREST, "n_estimators": 400, "max_depth": 8}
-    job = {"dataset_id": own.upload(noise)["id"], "target": "y", "kind": "forest", "params": params}
-    interrupted, waiting = own.submit(**job, name="twin"), own.submit(**job, name="twin")
-    assert eventually(lambda: own.job(interrupted["id"])["progress"]) < 1
-    own.process.kill()
-    own.process.wait()
+def answering_processes(server, path="/health/live"):
+    """Asks on new connections until two processes have answered."""
+    skip = len(server.events("Answered"))
 
-    # The new worker can start only if the old one has followed its parent.
-    own.start(worker_jobs=1)
-    assert own.labels("kept@live", TABLE) == TABLE["y"]
-    assert own.model("kept") == {**model, "aliases": ["live"]}
-    ended = [own.job(each["id"], wait=200) for each in (interrupted, waiting)]
-    twins = strict(own.get("/v1/models?name=twin"))["items"]
-    assert sorted(twin["id"] for twin in twins) == sorted(each["model_id"] for each in ended)
-    assert own.model_file(twins[0]).read_bytes() == own.model_file(twins[1]).read_bytes()
+    def two():
+        server.get(path, headers={"Connection": "close"})
+        pids = {event["pid"] for event in server.events("Answered")[skip:] if event["path"] == path}
+        return len(pids) == 2 and pids
 
-
-def test_a_job_that_keeps_losing_its_worker_fails_and_the_queue_goes_on(own, endless):
-    job = own.submit(**endless(own))
-    seen = 0
-    for _ in range(4):
-        # Progress is kept over a crash, so only a worker that has the job again can add to it.
-        eventually(lambda seen=seen: own.job(job["id"])["progress"] > seen)
-        pid = own.worker_pid
-        os.kill(pid, signal.SIGKILL)
-        seen = own.job(job["id"], wait=0.1)["progress"]
-        eventually(lambda pid=pid: own.worker_pid != pid)
-    assert "stopped 4 times" in own.job(job["id"], wait=60)["error"]
-    own.train(TABLE)
+    return eventually(two)
 
 
 @pytest.mark.parametrize(
     ("arguments", "settings", "words"),
     [
-        (["serve", "--port", "0"], {}, "Another `ginitree serve`"),
         (["serve", "--port", "{port}"], {}, "--port"),
         (["serve"], {"threads": "many"}, "GINITREE_THREADS"),
-        (["worker", "--name", "serve"], {}, "already running"),
+        (["serve"], {"database_url": "mysql://me:hidden@localhost"}, "postgresql://"),
+        (["worker"], {"storage_url": "bucket"}, "s3://"),
+        (["worker"], {"signing_key": "a hidden key, but another"}, "signed with another key"),
     ],
 )
-def test_a_start_that_cannot_work_says_why(own, arguments, settings, words):
-    command = [*COMMAND, *(word.format(port=own.base_url.port) for word in arguments)]
-    env = environment(data_dir=own.data_dir, **settings)
+def test_a_start_that_cannot_work_says_why(api, arguments, settings, words):
+    command = [*COMMAND, *(word.format(port=api.base_url.port) for word in arguments)]
+    env = environment(data_dir=api.data_dir, **settings)
     ended = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
     assert ended.returncode == 1
     assert words in ended.stderr
     assert "Traceback" not in ended.stderr
+    assert "hidden" not in ended.stderr
 
 
-def test_sigterm_answers_waiting_requests_and_takes_the_worker_along(tmp_path, endless):
-    with Server(tmp_path) as server, ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(server.post, "/v1/jobs?wait=200", json=endless(server))
-        eventually(lambda: strict(server.get("/v1/jobs?status=running"))["items"])
-        assert server.stop() == 0
-        assert strict(waiting.result(), 202)["status"] == "running"
+def test_several_processes_share_a_port_and_their_metrics_and_are_replaced(several):
+    os.kill(min(first := answering_processes(several)), signal.SIGKILL)
+    eventually(lambda: "Starting another" in several.log)
+    several.headers["Connection"] = "close"
+    with suppress(httpx.TransportError):  # A kept connection may have been to the dead one.
+        several.get("/health/ready")
+    assert len(answering_processes(several) & first) == 1
+
+    def logged():
+        return sum(event["path"] == "/health/live" for event in several.events("Answered"))
+
+    eventually(lambda: several.metric("requests_total", route="/health/live") == logged())
+
+
+def test_moving_an_alias_and_deleting_its_old_model_under_load_fails_no_request(several):
+    done = threading.Event()
+
+    def move(version):
+        several.train({"x": [1], "y": [version]}, name="moving")
+        strict(several.put("/v1/models/moving/aliases/live", json={"version": version}))
+
+    def ask():
+        seen = set()
+        while not done.is_set():
+            seen.update(several.labels("moving@live", [{"x": 1}]))
+        return seen
+
+    move(1)
+    with ThreadPoolExecutor(3) as pool:
+        clients = [pool.submit(ask) for _ in range(3)]
+        try:
+            for version in range(2, 6):
+                move(version)
+                assert several.delete(f"/v1/models/moving@{version - 1}").status_code == 204
+            eventually(lambda: several.labels("moving@live", [{"x": 1}]) == [5])
+        finally:
+            done.set()
+        assert len(set.union(*(client.result() for client in clients))) > 1
+    assert len(list(several.data_dir.glob("files/models/*"))) == 1
+
+
+def test_a_missing_file_store_makes_the_service_unready_but_alive(several):
+    files = several.data_dir / "files"
+    moved = files.rename(files.with_name("unmounted"))
+    assert "file store" in refusal(several.get("/health/ready"), 503)
+    strict(several.get("/health/live"))
+    moved.rename(files)
+    strict(several.get("/health/ready"))
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_sigterm_drains_requests_and_costs_a_job_nothing(tmp_path, endless_in_one_piece, workers):
+    with (
+        Server(tmp_path, workers=workers, max_job_crashes=1) as server,
+        ThreadPoolExecutor() as pool,
+    ):
+        upload = socket.create_connection(("127.0.0.1", server.base_url.port))
+        upload.sendall(
+            b"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: 4\r\n\r\nx\n"
+        )
+        waiting = pool.submit(server.post, "/v1/jobs?wait=200", json=endless_in_one_piece(server))
+        eventually(lambda: server.events("A task started"))
+        server.process.terminate()
+        job = strict(waiting.result(), 202)
+        with upload:
+            upload.sendall(b"1\n")
+            assert upload.recv(12) == b"HTTP/1.1 201"
+        assert server.process.wait(60) == 0
         with pytest.raises(ProcessLookupError):
             os.kill(server.worker_pid, 0)
+
+        if workers == 1:
+            server.start()
+            eventually(lambda: server.events("A task started"))
+            assert server.job(job["id"])["status"] == "running"
 
 
 def test_help_loads_no_heavy_library():

@@ -1,9 +1,14 @@
 import gzip
+import resource
+import sys
+from contextlib import contextmanager
 
 import pytest
 
-from tests.service.server import Server, eventually, refusal
+from tests.service.server import TEXTBOOK_FOREST, Server, eventually, refusal
 
+ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit or /proc")
+TINY = {"rows": [{"x": 1, "y": "a"}], "target": "y"}
 BIG = b"x\n" + b"1\n" * 600_000
 
 
@@ -15,11 +20,30 @@ def small(tmp_path_factory):
         max_json_bytes="10kB",
         max_columns=5,
         max_queued_jobs=1,
+        max_trees=50_000,
+        max_classes=3,
         worker_jobs=1,
         threads=1,
         model_cache_bytes=1,
     ) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def frugal(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("frugal")
+    with Server(folder, max_job_bytes="100MB", spread_seconds=1e9) as server:
+        yield server
+
+
+@contextmanager
+def system_limit(pid, kind, amount):
+    before = resource.prlimit(pid, kind)
+    resource.prlimit(pid, kind, (amount, before[1]))
+    try:
+        yield
+    finally:
+        resource.prlimit(pid, kind, before)
 
 
 @pytest.mark.parametrize(
@@ -47,16 +71,86 @@ def test_the_readers_limits_are_settings(small):
     assert "columns" in refusal(small.post("/v1/jobs", json=job), 413)
 
 
-def test_a_full_queue_refuses_a_job_and_keeps_nothing_of_it(small, endless):
-    running = small.submit(**endless(small))
+@pytest.mark.parametrize(
+    ("job", "setting"),
+    [
+        ({"kind": "forest", "params": {"n_estimators": 50_001}}, "GINITREE_MAX_TREES"),
+        (
+            {"type": "tune", "kind": "forest", "search": {"space": {"n_estimators": [1, 50_001]}}},
+            "GINITREE_MAX_TREES",
+        ),
+        ({"target": "x"}, "GINITREE_MAX_CLASSES"),
+    ],
+)
+def test_too_many_trees_or_classes_are_refused(small, job, setting):
+    job = {"columns": {"x": list(range(40)), "y": list("ab") * 20}, "target": "y", **job}
+    assert setting in refusal(small.post("/v1/jobs", json=job))
+
+
+def test_a_full_queue_refuses_a_job_while_a_small_one_passes_a_huge_one(
+    small, endless_in_one_piece
+):
+    huge, model = endless_in_one_piece(small), small.train({"x": [1], "y": ["a"]})
+    running = small.submit(**huge)
     eventually(lambda: small.job(running["id"])["status"] == "running")
-    job = {"rows": [{"x": 1, "y": "a"}], "target": "y"}
-    waiting = small.submit(**job)
+    assert small.job(small.submit(**TINY)["id"], wait=60)["status"] == "succeeded"
+
+    waiting = small.submit(**huge)
     files = set(small.data_dir.rglob("*.parquet"))
-    refusal(small.post("/v1/jobs", json=job), 429)
+    reply = small.post(
+        "/v1/jobs", json={"type": "predict", "model": model["id"], "rows": [{"x": 1}]}
+    )
+    assert "GINITREE_MAX_QUEUED_JOBS" in refusal(reply, 429)
     assert set(small.data_dir.rglob("*.parquet")) == files
+    assert (small.metric("queue_depth"), small.metric("jobs_running")) == (1, 1)
     small.post(f"/v1/jobs/{running['id']}/cancel")
-    assert small.job(waiting["id"], wait=60)["status"] == "succeeded"
+    eventually(lambda: small.job(waiting["id"])["status"] == "running")
+    small.post(f"/v1/jobs/{waiting['id']}/cancel")
+
+
+def test_a_model_cannot_be_deleted_from_under_a_job(frugal, noise):
+    model = frugal.train(noise, kind="forest", params={**TEXTBOOK_FOREST, "n_estimators": 20})
+    job = frugal.submit(type="importance", model=model["id"], method="noise_check", repeats=100)
+    assert job["id"] in refusal(frugal.delete(f"/v1/models/{model['id']}"), 409)
+    frugal.post(f"/v1/jobs/{job['id']}/cancel")
+    assert frugal.delete(f"/v1/models/{model['id']}").status_code == 204
+
+
+def test_a_job_past_its_time_limit_fails_and_the_queue_goes_on(tmp_path, endless):
+    with Server(tmp_path, max_job_seconds=1) as server:
+        job = server.job(server.submit(**endless(server))["id"], wait=60)
+        assert "GINITREE_MAX_JOB_SECONDS" in job["error"]
+        eventually(
+            lambda: len(server.events("A task started")) == len(server.events("A task ended"))
+        )
+        server.train({"x": [1], "y": ["a"]})
+
+
+@ON_LINUX
+def test_a_job_is_held_to_its_memory_by_estimate_and_then_in_fact(frugal, noise):
+    def forest(trees):
+        return {"kind": "forest", "params": {**TEXTBOOK_FOREST, "n_estimators": trees}}
+
+    job = {"dataset_id": frugal.upload(noise)["id"], "target": "y"}
+    assert "would need about" in refusal(frugal.post("/v1/jobs", json=job | forest(5000)))
+    # Pure noise grows far larger trees than the estimate expects.
+    ended = frugal.job(frugal.submit(**job, **forest(350))["id"], wait=200)
+    assert "ran out of memory" in ended["error"]
+    frugal.train({"x": [1], "y": ["a"]})
+
+
+@ON_LINUX
+def test_a_disk_with_no_room_gives_a_clear_error_and_leaves_no_partial_file(frugal, noise):
+    job = {"dataset_id": frugal.upload(noise)["id"], "target": "y", "kind": "forest"}
+    files, room = set(frugal.files()), 8_000_000  # More than the catalogue's log ever takes.
+    with system_limit(frugal.worker_pid, resource.RLIMIT_FSIZE, room):
+        job = frugal.submit(**job, params={**TEXTBOOK_FOREST, "n_estimators": 70})
+        assert "free space" in frugal.job(job["id"], wait=200)["error"]
+    with system_limit(frugal.process.pid, resource.RLIMIT_FSIZE, room):
+        assert "disk is full" in refusal(frugal.post("/v1/datasets", content=BIG * 7), 507)
+    assert set(frugal.files()) == files
+    assert not list(frugal.data_dir.glob("scratch/*/*"))
+    frugal.train({"x": [1], "y": ["a"]})
 
 
 def test_a_full_cache_keeps_only_the_model_last_used(small):

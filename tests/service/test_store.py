@@ -1,15 +1,18 @@
 from contextlib import closing
 
+import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from ginitree_service.errors import StartupError
-from ginitree_service.jobs.base import Run
+from ginitree_service.errors import DamagedFileError, StartupError, StorageError
+from ginitree_service.jobs.run import Bench, Run
 from ginitree_service.jobs.train import TrainJob
 from ginitree_service.settings import Settings
-from ginitree_service.store import Store
-from ginitree_service.store.schema import metadata
+from ginitree_service.store import Store, facts
+from ginitree_service.store.schema import metadata, new_id
+from ginitree_service.store.sweep import sweep
+from ginitree_service.store.tasks import WHOLE
 from ginitree_service.tables import Limits, ReadOptions
 
 
@@ -35,28 +38,105 @@ def test_only_the_owner_can_read_the_signing_key(store, tmp_path):
     assert (tmp_path / "signing.key").stat().st_mode & 0o777 == 0o600
 
 
-def train(store, step):
-    """Runs a training job, with `step` in the place of the queue's."""
+def training(store):
+    """A job that has started, and its run."""
     request = TrainJob(columns={"x": [1, 2], "y": ["a", "b"]}, target="y", name="m")
-    source = request.source(store.datasets, ReadOptions(), Limits())
+    source, job_id = request.source(store.datasets, ReadOptions(), Limits()), new_id("job_")
     with store.datasets.adding(source.dataset, source.sent) as connection:
-        store.jobs.add(connection, "job_1", request.stored_form(source.dataset.id), None, None)
-    run = Run(store, store.jobs.start("job_1"), threads=1)
-    run.step = step
+        store.jobs.add(connection, job_id, request.stored_form(source.dataset.id))
+        store.tasks.add(connection, job_id, WHOLE, "run", {}, 0)
+    task = store.tasks.start(store.tasks.get(job_id, WHOLE))
+    return request, Run(Bench(store, None, 1, {}), task)
+
+
+def keys(tmp_path):
+    return {str(path.relative_to(tmp_path / "files")) for path in tmp_path.glob("files/*/*")}
+
+
+def test_a_task_that_runs_twice_makes_one_model(store, tmp_path):
+    request, run = training(store)
     request.run(run)
-    return store.jobs.get("job_1").status, store.models.page(0, 10, None)[1]
-
-
-def test_steps_that_run_twice_make_one_model(store, tmp_path):
-    assert train(store, lambda _name, work: [work(), work()][1]) == ("succeeded", 1)
+    request.run(run)
+    assert (store.jobs.get(run.job_id).status, store.models.page(0, 9, None)[1]) == ("succeeded", 1)
     assert len(list(tmp_path.rglob("*.joblib"))) == 1
 
 
 def test_a_job_cancelled_at_the_last_moment_leaves_no_model(store, tmp_path):
-    def step(name, work):
-        if name == "publish":
-            store.jobs.cancel("job_1")
-        return work()
-
-    assert train(store, step) == ("cancelled", 0)
+    request, run = training(store)
+    store.jobs.cancel(run.job_id)
+    request.run(run)
+    assert (store.jobs.get(run.job_id).status, store.models.page(0, 9, None)[1]) == ("cancelled", 0)
     assert not list(tmp_path.rglob("*.joblib"))
+
+
+def test_a_worker_that_has_lost_its_task_is_told_to_stop(store):
+    _, run = training(store)
+    successor = store.tasks.start(store.tasks.get(run.job_id, WHOLE))
+    assert store.tasks.report(run.task, 0.9, 1.0) is None
+    assert store.tasks.report(successor, 0.1, 2.0) == 2.0
+    assert store.jobs.get(run.job_id).progress == 0.1
+
+
+def test_the_sweep_takes_old_orphans_and_nothing_else(store, tmp_path):
+    request, finished = training(store)
+    request.run(finished)
+    _, unfinished = training(store)
+    unfinished.save({"a": np.zeros(1)})
+    store.files.put(f"models/{unfinished.job_id.replace('job', 'mdl')}-0.joblib", b"on its way")
+    store.files.put("models/notes.txt", b"not ours")
+    kept = keys(tmp_path)
+
+    finished.save({"a": np.zeros(1)})
+    for key in ("datasets/ds_{}.parquet", "models/mdl_{}-0.joblib", "downloads/job_{}"):
+        store.files.put(key.format("0" * 20), b"orphan")
+    (tmp_path / "files/models/cut-short#1").touch()
+    everything = keys(tmp_path)
+    for seconds, swept, left in ((3600, 0, everything), (-1, 4, kept)):
+        assert sweep(store, seconds) == swept
+        store.files.tidy(seconds)
+        assert keys(tmp_path) == left
+
+
+def test_only_the_temporary_files_of_ended_processes_are_cleared(store, tmp_path):
+    ended = tmp_path / "scratch" / "ended"
+    (ended / "upload").mkdir(parents=True)
+    with closing(Store(Settings(data_dir=tmp_path))) as living:
+        for worker in ("ended", living.scratch.path.name):
+            store.workers.beat(worker)
+        store.tidy()
+        assert set(ended.parent.iterdir()) == {store.scratch.path, living.scratch.path}
+        assert set(store.workers.beats()) == {living.scratch.path.name}
+
+
+@pytest.mark.parametrize(
+    ("lost", "words"),
+    [("catalogue.db*", "another catalogue"), ("files", "not that of"), ("signing.key", "key")],
+)
+def test_a_data_folder_with_a_piece_missing_is_refused(tmp_path, lost, words):
+    Store(Settings(data_dir=tmp_path)).close()
+    for path in list(tmp_path.glob(lost)):
+        path.rename(tmp_path / f"was-{path.name}")
+    with pytest.raises(StartupError, match=words):
+        Store(Settings(data_dir=tmp_path))
+
+
+def test_a_lost_signing_key_can_be_replaced_on_purpose(store, tmp_path):
+    request, run = training(store)
+    request.run(run)
+    (tmp_path / "signing.key").unlink()
+    Store(Settings(data_dir=tmp_path, replace_signing_key=True)).close()
+    with (
+        closing(Store(Settings(data_dir=tmp_path))) as again,
+        pytest.raises(DamagedFileError, match="signature"),
+    ):
+        again.model_files.load(again.models.get("m").file)
+
+
+def test_a_full_database_is_told_from_a_fault(store):
+    def overfill():
+        with store.database.write() as connection:
+            connection.exec_driver_sql("PRAGMA max_page_count = 1")
+            facts.put(connection, "filler", "x" * 10**6)
+
+    with pytest.raises(StorageError, match="full"):
+        overfill()

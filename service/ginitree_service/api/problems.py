@@ -13,7 +13,14 @@ from starlette.responses import Response
 
 from ginitree.errors import InputError, NotFoundError
 from ginitree.schemas import Schema
-from ginitree_service.errors import BusyError, ConflictError, DamagedFileError, StorageError, UnavailableError, is_disk_full
+from ginitree_service.errors import (
+    BusyError,
+    ConflictError,
+    DamagedFileError,
+    StorageError,
+    UnavailableError,
+    is_disk_full,
+)
 from ginitree_service.tables import TooLargeError
 
 log = logging.getLogger(__name__)

@@ -60,7 +60,9 @@ def _of_learning(job: LearningRequest, source: Source, settings: Settings) -> Co
                 f"{settings.max_classes:,}. Merge rare ones, or raise GINITREE_MAX_CLASSES."
             )
         if isinstance(job, TuneJob):
-            tried = [params for _, params in job.search.settings(job.params, target, recipe.features)]
+            tried = [
+                params for _, params in job.search.settings(job.params, target, recipe.features)
+            ]
     if (trees := max(map(_trees, tried))) > settings.max_trees:
         raise InputError(
             f"n_estimators is {trees:,}, and a forest may have {settings.max_trees:,} trees. "

@@ -93,7 +93,9 @@ class Run:
             if new := list(itertools.islice(waiting, max(room, 0))):
                 with self.store.database.write() as connection:
                     for part in new:
-                        self._bench.lanes.add(connection, self.job_id, part, name, named[part], cost)
+                        self._bench.lanes.add(
+                            connection, self.job_id, part, name, named[part], cost
+                        )
                 out.update(new)
             states = tasks.states(self.job_id, out)
             ended = {part: result for part, (_, result) in states.items() if result is not None}

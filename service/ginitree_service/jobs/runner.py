@@ -99,9 +99,8 @@ class Runner:
                 result = method(run, **task.arguments)
                 break
             except UnavailableError as error:
-                # Progress is proof that the outage before this one was over.
-                outage = 1 if run.done and task.method == SPREAD else outage + 1
-                if outage > _OUTAGE_SECONDS:
+                outage += 1
+                if outage > _OUTAGE_SECONDS and task.method != SPREAD:
                     raise
                 log.warning("%s", error, extra={"job_id": task.job.id})
                 run.stop.wait(1)

@@ -116,7 +116,9 @@ class TrainJob(PublishingJob):
     def grow(self, run: Run, chosen: Json, start: int, size: int) -> Json:
         data, trees = prepare(self, run).data, range(self._forest.n_estimators)[start:][:size]
         return run.save(
-            grow_batch(data, self._forest, chosen, trees, threads=run.threads, progress=run.progress)
+            grow_batch(
+                data, self._forest, chosen, trees, threads=run.threads, progress=run.progress
+            )
         )
 
     def assemble(self, run: Run, chosen: Json, saved: Sequence[Json]) -> None:

@@ -59,7 +59,9 @@ class TuneJob(PublishingJob, FoldedRequest):
         outer = range(self.folds if self.search.nested else 0)
         pairs = list(itertools.product([None, *outer], range(count)))
         size = math.ceil(len(pairs) / parts)
-        calls: list[Json] = [{"pairs": pairs[start:][:size]} for start in range(0, len(pairs), size)]
+        calls: list[Json] = [
+            {"pairs": pairs[start:][:size]} for start in range(0, len(pairs), size)
+        ]
         found = [t for part in run.parts(self.try_out, calls, seconds, 0.9) for t in part["trials"]]
         overall, *by_fold = (found[start:][:count] for start in range(0, len(found), count))
         a_fit, saved = seconds / len(pairs) / self.folds, []

@@ -21,7 +21,8 @@ SIGNING_KEY = "signing.key"
 
 
 def get(connection: sa.Connection, name: str) -> str | None:
-    return connection.scalar(sa.select(facts.c.value).filter_by(name=name))
+    value: str | None = connection.scalar(sa.select(facts.c.value).filter_by(name=name))
+    return value
 
 
 def put(connection: sa.Connection, name: str, value: str) -> str:

@@ -45,7 +45,9 @@ class Tasks:
         if connection.scalar(sa.select(tasks.c.job_id).filter_by(job_id=job_id, name=name)):
             return False
         values = {"method": method, "arguments": arguments, "memory": memory}
-        connection.execute(tasks.insert().values(job_id=job_id, name=name, starts=0, progress=0.0, **values))
+        connection.execute(
+            tasks.insert().values(job_id=job_id, name=name, starts=0, progress=0.0, **values)
+        )
         return True
 
     def get(self, job_id: str, name: str) -> Task | None:
@@ -57,7 +59,9 @@ class Tasks:
         if row is None or job is None or job["status"] not in UNFINISHED:
             return None
         record = Job.model_validate(job)
-        return Task(record, job["request_id"], name, row.method, row.arguments, row.memory, row.starts)
+        return Task(
+            record, job["request_id"], name, row.method, row.arguments, row.memory, row.starts
+        )
 
     def start(self, task: Task) -> Task:
         started = task._replace(starts=task.starts + 1)
@@ -85,7 +89,8 @@ class Tasks:
                 return None
             if task.name == WHOLE:
                 connection.execute(change.where(*unfinished))
-            return connection.scalar(sa.select(jobs.c.seconds).where(*unfinished))
+            total: float | None = connection.scalar(sa.select(jobs.c.seconds).where(*unfinished))
+            return total
 
     def finish(self, task: Task, result: dict[str, Any]) -> None:
         query = tasks.update().filter_by(job_id=task.job.id, name=task.name)
