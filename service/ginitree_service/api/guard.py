@@ -1,4 +1,4 @@
-"""The outermost layer: it lets no stranger in, and lets no error out but as a problem document."""
+"""Lets no stranger in, and lets no error out but as a problem document."""
 
 import re
 from collections.abc import Awaitable
@@ -33,11 +33,11 @@ class Guard:
         self._last_good_host: bytes | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started = False
+        last: Message | None = None
 
         def watched(message: Message) -> Awaitable[None]:
-            nonlocal started
-            started = True
+            nonlocal last
+            last = message
             return send(message)
 
         try:
@@ -48,9 +48,11 @@ class Guard:
                 self._check_local(headers)
             await self._app(scope, receive, watched)
         except Exception as error:
-            if started:
+            if last is None:
+                await error_reply(error, scope["path"])(scope, receive, send)
+            # The framework raises again what it has answered, which would close the connection.
+            elif "status" in last or last.get("more_body"):
                 raise
-            await error_reply(error, scope["path"])(scope, receive, send)
 
     def _check_key(self, path: str, headers: dict[bytes, bytes]) -> None:
         if path in OPEN_PATHS or path.startswith(_CONSOLE_FILES):
