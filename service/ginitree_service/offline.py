@@ -16,7 +16,13 @@ from ginitree.export.json import Imported, naming_faults, read_json
 from ginitree.frames import frame_columns, is_frame
 from ginitree.kernels.layout import Floats
 from ginitree_service.recipe import Recipe
-from ginitree_service.tables import ColumnRule, Encoder, read_table, table_from_columns
+from ginitree_service.tables import (
+    ColumnRule,
+    Encoder,
+    format_datetime,
+    read_table,
+    table_from_columns,
+)
 from ginitree_service.tables.categories import Levels
 
 
@@ -25,6 +31,7 @@ class OfflineModel:
 
     def __init__(self, model: Model, recipe: Recipe) -> None:
         self.model, self.recipe, self.classes = model, recipe, model.classes
+        self.reading = reading_of(model, recipe)
         self._encoder = Encoder(recipe.rules, model.features)
 
     @classmethod
@@ -80,6 +87,17 @@ def _cell(cell: Any) -> Any:
     if isinstance(cell, np.generic):
         cell = cell.item()
     return cell if cell is None or isinstance(cell, Label) else str(cell)
+
+
+def reading_of(model: Model, recipe: Recipe) -> export.Reading:
+    """What the other formats need to know of dates and spellings."""
+    sensitive = {rule.name for rule in recipe.rules if rule.case_sensitive}
+    finders = {
+        feature.name: Levels(feature.categories, feature.name in sensitive).code
+        for feature in model.features
+        if feature.categories is not None
+    }
+    return export.Reading(dict.fromkeys(recipe.dates, format_datetime), finders)
 
 
 def recipe_of(imported: Imported) -> Recipe:

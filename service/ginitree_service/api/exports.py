@@ -1,31 +1,71 @@
 """Models out of the service and into it."""
 
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Literal, NamedTuple, Self
 from urllib.parse import quote
 
 from fastapi import Query, Request, Response
-from pydantic import Field
+from pydantic import Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
 from ginitree import export
+from ginitree.export.dialects import DialectName
 from ginitree.export.json import read_json
 from ginitree_service import requests
 from ginitree_service.api.bodies import body_chunks
 from ginitree_service.api.models import Model
 from ginitree_service.api.problems import declares
 from ginitree_service.api.routing import Loaded, Service, new_router
-from ginitree_service.offline import recipe_of
+from ginitree_service.offline import reading_of, recipe_of
 from ginitree_service.services import Services
+from ginitree_service.serving import LoadedModel
 from ginitree_service.store.models import ModelDraft, ModelRecord
 from ginitree_service.store.schema import MODEL_ID_PREFIX, new_id
 
 router = new_router("models")
 
-_FILES = {"json": ("application/json", "json"), "joblib": ("application/octet-stream", "joblib")}
+Format = Literal["json", "joblib", "onnx", "sql", "dot", "rules"]
+
+
+class _File(NamedTuple):
+    media_type: str
+    suffix: str
+    options: tuple[str, ...] = ()
+
+
+_FILES: dict[Format, _File] = {
+    "json": _File("application/json", "json"),
+    "joblib": _File("application/octet-stream", "joblib"),
+    "onnx": _File("application/octet-stream", "onnx", ("unseen",)),
+    "sql": _File("application/sql", "sql", ("dialect", "table", "keep", "unseen")),
+    "dot": _File("text/vnd.graphviz", "dot", ("tree", "max_depth")),
+    "rules": _File("text/plain", "txt", ("tree",)),
+}
 
 
 class ExportQuery(requests.Request):
-    format: Literal["json", "joblib"] = "json"
+    format: Format = "json"
+    """`json` can be imported again."""
+    dialect: DialectName = "postgresql"
+    """For `sql`: the engine."""
+    table: str = Field("data", max_length=1000)
+    """For `sql`: the table or view to select from, as `name` or `schema.name`."""
+    keep: list[str] = Field([])
+    """For `sql`: a column to give beside the answers, such as a key. It may be repeated."""
+    unseen: Literal["missing"] | None = None
+    """For `sql` and `onnx`: count an unseen category as a gap, though the model would refuse it."""
+    tree: int | None = Field(None, ge=0)
+    """For `dot` and `rules`: only this tree of a forest."""
+    max_depth: int | None = Field(None, ge=0, lt=2**31)
+    """For `dot`: draw no deeper than this."""
+
+    @model_validator(mode="after")
+    def _refuse_idle_options(self) -> Self:
+        for name in self.model_dump(exclude_defaults=True, exclude={"format"}):
+            if name not in _FILES[self.format].options:
+                takers = " or ".join(f for f, file in _FILES.items() if name in file.options)
+                raise ValueError(f"{name} needs format {takers}.")
+        return self
 
 
 class ImportQuery(requests.Request):
@@ -35,18 +75,46 @@ class ImportQuery(requests.Request):
     """The column of true answers, for evaluation. By default the export's, or else `target`."""
 
 
-@router.get("/v1/models/{ref}/export", responses=declares(404, 422))
+@router.get(
+    "/v1/models/{ref}/export",
+    response_class=Response,
+    responses={
+        200: {
+            "description": "The file.",
+            "content": {
+                file.media_type: {"schema": {"type": "string", "format": "binary"}}
+                for file in _FILES.values()
+            }
+            | {"application/json": {"schema": {"type": "object"}}},
+        },
+        **declares(404, 422),
+    },
+)
 def export_model(
     loaded: Loaded, services: Service, query: Annotated[ExportQuery, Query()]
 ) -> Response:
     """Download a model in a form that predicts what the service does."""
-    record, (media_type, suffix) = services.store.models.get(loaded.id), _FILES[query.format]
-    name = quote(f"{record.name}-{record.version}.{suffix}")
-    write = export.to_json if query.format == "json" else export.to_joblib
+    record, file = services.store.models.get(loaded.id), _FILES[query.format]
+    name = quote(f"{record.name}-{record.version}.{file.suffix}")
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
-    return Response(
-        write(loaded.model, loaded.recipe.model_dump(mode="json")), 200, headers, media_type
-    )
+    return Response(_written(loaded, query), headers=headers, media_type=file.media_type)
+
+
+def _written(loaded: LoadedModel, query: ExportQuery) -> str | bytes:
+    model = loaded.model
+    if query.format in ("json", "joblib"):
+        write = export.to_json if query.format == "json" else export.to_joblib
+        return write(model, loaded.recipe.model_dump(mode="json"))
+    if query.unseen:
+        model = replace(model, params=model.params.model_copy(update={"unseen": query.unseen}))
+    reading = reading_of(model, loaded.recipe)
+    if query.format == "onnx":
+        return export.to_onnx(model, reading)
+    if query.format == "sql":
+        return export.to_sql(model, query.dialect, query.table, query.keep, reading)
+    if query.format == "dot":
+        return export.to_dot(model, query.tree, query.max_depth, reading)
+    return export.to_rules(model, query.tree, reading)
 
 
 @router.post(

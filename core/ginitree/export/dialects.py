@@ -1,0 +1,143 @@
+"""What differs between SQL engines: exact numbers, text, and how cells become values."""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from math import isinf
+from typing import ClassVar, Literal
+
+from ginitree.errors import InputError
+
+DialectName = Literal["postgresql", "sqlite", "duckdb"]
+
+
+class Dialect:
+    title: ClassVar[str]
+    # Keeps a step from being pasted into each of its uses, which DuckDB never does.
+    step_keyword = "AS MATERIALIZED"
+    max_columns = 1600
+
+    def number(self, value: float) -> str:
+        """An expression for exactly this float64."""
+        raise NotImplementedError
+
+    def read_number(self, column: str) -> str:
+        # To these engines NaN is above every number.
+        return f"NULLIF(CAST({column} AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))"
+
+    def read_date(self, column: str) -> str:
+        return f"CAST(EXTRACT(EPOCH FROM {column}) AS DOUBLE PRECISION)"
+
+    def read_text(self, column: str) -> str:
+        return f"CAST({column} AS TEXT)"
+
+    def extreme(self, greatest: bool, terms: Sequence[str]) -> str:
+        return f"{'GREATEST' if greatest else 'LEAST'}({', '.join(terms)})"
+
+    def text(self, value: str) -> str:
+        return _quoted(value, "'")
+
+    def name(self, value: str) -> str:
+        if not value:
+            raise InputError("SQL cannot express an empty name. Name the table and each column.")
+        return _quoted(value, '"')
+
+    def name_key(self, value: str) -> bytes:
+        """Equal for names that the engine cannot tell apart."""
+        return value.encode().lower()
+
+    def check_columns(self, names: Iterable[str]) -> None:
+        seen: dict[bytes, str] = {}
+        for name in names:
+            if (key := self.name_key(name)) in seen:
+                raise InputError(
+                    f"{self.title} cannot tell the columns {seen[key]!r} and {name!r} apart. "
+                    "Rename one."
+                )
+            seen[key] = name
+        if len(seen) > self.max_columns:
+            raise InputError(
+                f"This query would need {len(seen):,} columns, and {self.title} is given at most "
+                f"{self.max_columns:,}. Export ONNX, or train on fewer features."
+            )
+
+
+def _quoted(value: str, mark: str) -> str:
+    if "\0" in value:
+        raise InputError(f"SQL cannot express the NUL character in {value!r}.")
+    return mark + value.replace(mark, mark * 2) + mark
+
+
+def _is_short(value: float) -> bool:
+    """Whether its few decimals spell it exactly, so that no parser has anything to round."""
+    return abs(value) < 2**32 and (value * 16).is_integer()
+
+
+class PostgreSql(Dialect):
+    title = "PostgreSQL"
+
+    def number(self, value: float) -> str:
+        return f"'{value}'::float8" if isinf(value) else f"{value!r}::float8"
+
+    def text(self, value: str) -> str:
+        # In this form a backslash means the same whatever standard_conforming_strings is.
+        if "\\" in value:
+            return "E" + super().text(value.replace("\\", "\\\\"))
+        return super().text(value)
+
+    def name_key(self, value: str) -> bytes:
+        return value.encode()[:63].decode(errors="ignore").encode()
+
+
+class DuckDb(Dialect):
+    title = "DuckDB"
+    step_keyword = "AS"
+    max_columns = 100_000
+
+    def number(self, value: float) -> str:
+        if isinf(value):
+            return f"'{value}'::DOUBLE"
+        # Without an exponent it would be a DECIMAL, which does not always convert exactly.
+        return text if "e" in (text := repr(value)) else f"{text}e0"
+
+
+class Sqlite(Dialect):
+    title = "SQLite"
+
+    def number(self, value: float) -> str:
+        """SQLite can misread a decimal by one bit, but it divides whole numbers exactly."""
+        if isinf(value):
+            return "9e999" if value > 0 else "-9e999"
+        if _is_short(value):
+            return repr(value)
+        decimals = len(repr(value).partition(".")[2])
+        digits = Fraction(repr(value)) * 10**decimals
+        if digits.denominator == 1 and abs(digits) < 2**53 and decimals <= 15:
+            return f"({digits} / 1e{decimals})"
+        top, bottom = value.as_integer_ratio()
+        shift = max(abs(top).bit_length() - 53, 0)
+        sign, bits = ("*", shift) if shift else ("/", bottom.bit_length() - 1)
+        powers = (f" {sign} {2 ** min(bits - done, 62)}" for done in range(0, bits, 62))
+        return f"({top >> shift} * 1.0{''.join(powers)})"
+
+    def read_number(self, column: str) -> str:
+        # Any column may hold text, which a bare cast would read as 0.
+        return f"CASE WHEN CAST({column} AS NUMERIC) = {column} THEN CAST({column} AS REAL) END"
+
+    def read_date(self, column: str) -> str:
+        # Its own functions round to milliseconds, so the fraction is read apart.
+        tail = f"substr({column}, 20)"
+        whole = f"substr({column}, 1, 19) || ltrim({tail}, '.0123456789')"
+        return f"strftime('%s', {whole}) + CAST('0' || {tail} AS REAL)"
+
+    def read_text(self, column: str) -> str:
+        return f"{super().read_text(column)} COLLATE BINARY"
+
+    def extreme(self, greatest: bool, terms: Sequence[str]) -> str:
+        # A function takes at most 127 arguments, and with just one these are aggregates.
+        word, result = "max" if greatest else "min", terms[0]
+        for start in range(1, len(terms), 100):
+            result = f"{word}({', '.join([result, *terms[start : start + 100]])})"
+        return result
+
+
+DIALECTS = {"postgresql": PostgreSql(), "sqlite": Sqlite(), "duckdb": DuckDb()}

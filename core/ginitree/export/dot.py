@@ -1,0 +1,82 @@
+"""A model as Graphviz DOT, with a graph for each tree."""
+
+import colorsys
+from functools import cache
+
+import numpy as np
+
+from ginitree.export.conditions import conditions
+from ginitree.export.outline import interleave
+from ginitree.export.reading import PLAIN, Reading
+from ginitree.export.words import Words
+from ginitree.model import Model
+
+_STYLE = """\
+  graph [ordering=out, labelloc=t, fontname="Helvetica", label="{title}"];
+  node [shape=box, style="rounded,filled", fillcolor=white, fontname="Helvetica"];
+  edge [fontname="Helvetica"];
+"""
+_LINE = 80
+# Graphviz reads no string of more than 16,384 bytes, but it joins strings with a plus.
+_LINES_A_STRING = 20
+
+
+def to_dot(
+    model: Model, tree: int | None = None, max_depth: int | None = None, reading: Reading = PLAIN
+) -> str:
+    """Every tree, or the one numbered `tree`, down to `max_depth`. Ids are those of `nodes`."""
+    words = Words(model, tree, reading)
+    joined, escaped = words.joined, cache(_escaped)
+    nodes, owners = joined.tree.nodes, joined.owners
+    shown = np.flatnonzero(nodes["depth"] <= (np.inf if max_depth is None else max_depth))
+    left, offsets = nodes["left"][shown].astype(np.int64), joined.roots[owners[shown]]
+    inner = left > 0
+    opened = inner if max_depth is None else inner & (nodes["depth"][shown] < max_depth)
+    ids = np.array([str(index) for index in range(max(len(t.nodes) for t in model.trees))], object)
+
+    decisions, answers, shares = (column[shown[~inner]] for column in words.answers())
+    head, foot = np.full(len(shown), "…", object), np.full(len(shown), '"];\n', object)
+    sides = np.zeros(opened.sum(), np.int64)
+    head[opened] = conditions(
+        joined.tree, shown[opened], sides, lambda tests: _escaped(words.condition(tests))
+    )
+    head[~inner] = list(map(escaped, answers.tolist()))
+    detail = np.full(len(shown), "", object)
+    if model.classes:
+        detail[~inner] = list(map(cache(lambda text: "\\n" + _escaped(text)), shares.tolist()))
+    fills = [f'", fillcolor="{_colour(k)}"];\n' for k in range(len(model.classes or [0]))]
+    foot[~inner] = np.array(fills, object)[decisions]
+    own, counts, child = ids[shown - offsets], words.row_counts()[shown], left - offsets
+
+    graphs, bounds = [], np.searchsorted(shown, np.append(joined.roots, len(nodes))).tolist()
+    notes = "\\n".join(map(_escaped, words.notes()))
+    for number, part in zip(words.numbers, map(slice, bounds, bounds[1:]), strict=True):
+        title = f"Tree {number}\\n{notes}" if model.kind == "forest" else notes
+        parent, first = own[part][opened[part]], child[part][opened[part]]
+        boxes = ("  ", own[part], ' [label="', head[part], "\\n", counts[part], detail[part])
+        yes = ("  ", parent, " -> ", ids[first], " [label=yes];\n")
+        no = ("  ", parent, " -> ", ids[first + 1], " [label=no];\n")
+        graphs += [f"digraph tree_{number} {{\n", _STYLE.format(title=title)]
+        graphs += [interleave(*boxes, foot[part]), interleave(*yes, *no), "}\n"]
+    return "".join(graphs)
+
+
+def _escaped(text: str) -> str:
+    """The inside of a quoted label. Graphviz expands backslashes and HTML entities there."""
+    if len(text) <= _LINE:
+        return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    lines, start = list[str](), 0
+    while start < len(text):
+        end = start + _LINE
+        if end < len(text):
+            end = text.rfind(" ", start, end) + 1 or end
+        joint = '\\n" + "' if len(lines) % _LINES_A_STRING == _LINES_A_STRING - 1 else "\\n"
+        lines.append(_escaped(text[start:end]) + (joint if end < len(text) else ""))
+        start = end
+    return "".join(lines)
+
+
+def _colour(index: int) -> str:
+    """Pale, with hues a golden angle apart, so that any number of classes differ."""
+    parts = colorsys.hsv_to_rgb((0.58 + index * 0.382) % 1, 0.25, 1.0)
+    return "#" + bytes(round(255 * part) for part in parts).hex()

@@ -1,0 +1,53 @@
+"""What each leaf adds to a prediction, with equal leaves sharing one row of a table."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ginitree.errors import InputError
+from ginitree.export.joined import Integers, run_owners
+from ginitree.kernels.layout import Floats
+from ginitree.model import Model
+from ginitree.predictor import decide
+
+MAX_CELLS = 2**27
+
+
+class Leaves(NamedTuple):
+    rows: Integers  # For each node of the joined trees. 0 on an inner node.
+    table: Floats  # (distinct leaves, outputs), after smoothing.
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        first, column, amount = model.predictor.outputs
+        counts, n_classes = np.diff(first), len(model.classes or ())
+        width, owners = n_classes or 1, run_owners(counts)
+        rows = np.zeros(len(counts), np.int64)
+        # Most of a forest's leaves hold one class, and these need no sorting to be matched.
+        pure = (amount == 1) & (counts[owners] == 1) & bool(n_classes)
+        rows[owners[pure]] = column[pure]
+        mixed, places = np.unique(owners[~pure], return_inverse=True)
+        refuse_past_limit(len(mixed) * width)
+        dense = np.zeros((len(mixed), width))
+        dense[places, column[~pure]] = amount[~pure]
+        keys = dense.view(f"V{dense.itemsize * width}" if width > 1 else np.int64).ravel()
+        _, distinct, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        rows[mixed] = n_classes + inverse
+        return cls(rows, np.vstack([np.eye(n_classes, width), dense[distinct]]))
+
+    def answers(self, model: Model) -> tuple[Floats, Integers]:
+        """For each row of the table, the outputs and the class of a tree that ends there.
+
+        A forest calibrates only the mean of its trees.
+        """
+        calibration = model.calibration if model.n_trees == 1 else None
+        outputs = calibration(self.table) if calibration else self.table
+        return outputs, decide(outputs, model.risk.costs)
+
+
+def refuse_past_limit(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(
+            f"In this format the model's nodes and classes make {cells:,} cells, and the limit is "
+            f"{MAX_CELLS:,}. Export JSON, or train a smaller model."
+        )

@@ -1,0 +1,72 @@
+"""Trees as chains of `if … elif … else`, which nest little however deep a tree is.
+
+At each split the smaller subtree is nested and the larger continues the chain. Each level of
+nesting so halves the nodes, and a tree that is one long spine is a single flat chain.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginitree.export.conditions import Test, conditions
+from ginitree.export.joined import Integers, Joined, path_sums
+from ginitree.kernels.structure import sum_upwards
+
+
+class Outline(NamedTuple):
+    """Each array lists the nodes in the order in which they are written, tree after tree."""
+
+    nodes: Integers  # Their indexes in the joined trees.
+    parents: Integers  # Places in this order, as are the next two.
+    ends: Integers  # One past a node's last descendant.
+    roots: Integers
+    inner: NDArray[np.bool_]
+    continues: NDArray[np.bool_]  # Whether it is an `elif` or `else` of its parent's chain.
+    nesting: Integers
+    conditions: np.ndarray  # Text: when a row takes the nested branch, which comes next.
+
+    @classmethod
+    def of(cls, joined: Joined, tell: Callable[[list[Test]], str]) -> Self:
+        tree, parents = joined.tree, joined.parents
+        counted = np.ones((len(parents), 1))
+        sum_upwards(tree.nodes, counted)
+        sizes, left = counted[:, 0].astype(np.int64), tree.nodes["left"].astype(np.int64)
+        inner = np.flatnonzero(left)
+        side = (sizes[left[inner] + 1] < sizes[left[inner]]).astype(np.int64)
+        nested, following = left[inner] + side, left[inner] + 1 - side
+        steps = np.zeros(len(parents), np.int64)
+        steps[nested] = 1
+        nesting = path_sums(parents, steps)
+        steps[following] = 1 + sizes[nested]
+        places = path_sums(parents, steps) + joined.roots[joined.owners]
+        order = np.empty_like(places)
+        order[places] = np.arange(len(places))
+        texts = np.empty(len(places), object)
+        texts[places[inner]] = conditions(tree, inner, side, tell)
+        return cls(
+            order,
+            places[parents[order]],
+            np.arange(len(order)) + sizes[order],
+            joined.roots,
+            left[order] > 0,
+            steps[order] > 1,
+            nesting[order],
+            texts,
+        )
+
+
+def interleave(*columns: np.ndarray | str) -> str:
+    """The first text of each column, then the second of each, and so on."""
+    size = next(len(column) for column in columns if not isinstance(column, str))
+    pieces = np.empty((size, len(columns)), object)
+    for index, column in enumerate(columns):
+        pieces[:, index] = column
+    return "".join(pieces.ravel().tolist())
+
+
+def spelled(values: np.ndarray, spell: Callable[..., str]) -> np.ndarray:
+    """Each value as text, with one call for each distinct one."""
+    distinct, inverse = np.unique(values, return_inverse=True)
+    return np.asarray(np.array([spell(value) for value in distinct.tolist()], object)[inverse])

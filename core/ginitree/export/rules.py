@@ -1,0 +1,39 @@
+"""A model as plain `if … elif … else` rules."""
+
+import numpy as np
+
+from ginitree.export.outline import Outline, interleave
+from ginitree.export.reading import PLAIN, Reading
+from ginitree.export.words import Words
+from ginitree.model import Model
+
+
+def to_rules(model: Model, tree: int | None = None, reading: Reading = PLAIN) -> str:
+    """Every tree, or the one numbered `tree`. Thresholds are exact."""
+    words = Words(model, tree, reading)
+    outline = Outline.of(words.joined, words.condition)
+    _, answers, shares = words.answers()
+    nodes, inner = outline.nodes, outline.inner
+    indents = ["    " * level for level in range(outline.nesting.max() + 1)]
+    # By nesting, then whether the node continues a chain, then whether it is split.
+    leads = np.array(
+        [[[at, f"{at}if "], [f"{at}else:\n{at}    ", f"{at}elif "]] for at in indents], object
+    )
+    lead = leads[outline.nesting, outline.continues.astype(int), inner.astype(int)]
+    if model.kind == "forest":
+        lead[outline.roots] = [
+            f"\n# Tree {number}\n{text}"
+            for number, text in zip(words.numbers, lead[outline.roots], strict=True)
+        ]
+    opening = np.array(["  # ", ":\n"], object)[inner.astype(int)]
+    closing = np.array([": " if model.classes else "", ""], object)[inner.astype(int)]
+    body = interleave(
+        lead,
+        np.where(inner, outline.conditions, answers[nodes]),
+        opening,
+        np.where(inner, "", words.row_counts()[nodes]),
+        closing,
+        np.where(inner, "", shares[nodes]),
+        np.array(["\n", ""], object)[inner.astype(int)],
+    )
+    return "".join([*(f"# {note}\n" for note in words.notes()), body])

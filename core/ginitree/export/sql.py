@@ -1,0 +1,254 @@
+"""A model as one SELECT over a table that has its features."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from ginitree.calibration import Calibration
+from ginitree.columns import Feature, Label, label_text
+from ginitree.errors import InputError, suggestion
+from ginitree.export.cases import Cases
+from ginitree.export.conditions import Test
+from ginitree.export.dialects import DIALECTS, Dialect, DialectName, Sqlite
+from ginitree.export.joined import Joined
+from ginitree.export.leaves import Leaves, refuse_past_limit
+from ginitree.export.outline import Outline
+from ginitree.export.reading import PLAIN, Reading, label_type, refuse_unless_one_way
+from ginitree.kernels.layout import Floats
+from ginitree.model import Model
+
+# A sum is as deep as it has terms, and engines allow a depth of about 1,000.
+_TREES_A_STEP = 100
+_MAX_TERMS = 200
+_OWN = "ginitree_"
+
+
+def to_sql(
+    model: Model,
+    dialect: DialectName = "postgresql",
+    table: str = "data",
+    keep: Sequence[str] = (),
+    reading: Reading = PLAIN,
+) -> str:
+    """For each row of `table`: the columns to `keep`, `prediction`, and each class's probability.
+
+    Dots in `table` part a schema from a name.
+    """
+    if dialect not in DIALECTS:
+        raise InputError(f"There is no dialect {dialect!r}. {suggestion(dialect, DIALECTS)}")
+    refuse_unless_one_way(model, "SQL")
+    return _Query(model, DIALECTS[dialect], keep, reading).write(table)
+
+
+class _Query:
+    """Steps that each select from the one before: read the cells, add up trees, calibrate."""
+
+    def __init__(self, model: Model, sql: Dialect, keep: Sequence[str], reading: Reading) -> None:
+        self._model, self._sql, self._keep, self._reading = model, sql, keep, reading
+        self._number = cache(sql.number)
+        self._names = [sql.name(feature.name) for feature in model.features]
+        self._levels = [
+            [sql.text(label_text(level)) for level in feature.categories or ()]
+            for feature in model.features
+        ]
+        self._kept = [f"{_OWN}keep_{index}" for index in range(len(keep))]
+        self._steps: list[str] = []
+
+    def write(self, table: str) -> str:
+        model, sql, joined = self._model, self._sql, Joined.of(self._model.trees)
+        classes = model.classes or ()
+        answers = ["prediction", *(f"probability_{label_text(label)}" for label in classes)]
+        sql.check_columns([*self._keep, *answers])
+        if model.n_trees > 1 and max(len(classes), model.n_trees / _TREES_A_STEP) > _MAX_TERMS:
+            raise InputError(
+                f"SQL cannot express a forest of more than {_MAX_TERMS} classes or "
+                f"{_MAX_TERMS * _TREES_A_STEP:,} trees, as engines limit depth. Export ONNX."
+            )
+        refuse_past_limit(len(joined.tree.nodes) * len(classes))
+        used = np.unique(joined.tree.splits["feature"]).tolist()
+        self._read(table, used)
+        outline, leaves = Outline.of(joined, self._condition), Leaves.of(model)
+        cases, rows = Cases(outline), leaves.rows[outline.nodes]
+        outputs, decisions = leaves.answers(model)
+        columns = []
+        for output in outputs.T:
+            distinct, inverse = np.unique(output, return_inverse=True)
+            texts = np.array([self._number(value) for value in distinct.tolist()], object)
+            columns.append(cases.write(inverse[rows], texts))
+        labels = self._labels(classes)
+        if model.n_trees > 1:
+            results = self._forest(columns, [self._names[index] for index in used], labels)
+        else:
+            results = cases.write(decisions[rows], np.array(labels, object)) if classes else []
+            results += [column[0] for column in columns]
+        selected = zip([*self._kept, *results], [*self._keep, *answers], strict=True)
+        final = self._select([f"{value} AS {sql.name(name)}" for value, name in selected])
+        title = f"-- A ginitree {model.task} {model.kind}, for {sql.title}."
+        return "".join([title, "\nWITH ", ",\n".join(self._steps), "\n", final, ";\n"])
+
+    def _select(self, columns: Sequence[str], source: str | None = None) -> str:
+        listed = ",\n  ".join(columns)
+        return f"SELECT\n  {listed}\nFROM {source or f'{_OWN}step_{len(self._steps)}'}"
+
+    def _add_step(self, select: str) -> None:
+        self._steps.append(
+            f"{_OWN}step_{len(self._steps) + 1} {self._sql.step_keyword} (\n{select}\n)"
+        )
+
+    def _step(self, stem: str, values: Sequence[str], carried: Sequence[str] = ()) -> list[str]:
+        """Add a step that works out the values, and return their names."""
+        names = [f"{_OWN}{stem}_{len(self._steps)}_{index}" for index in range(len(values))]
+        named = [f"{value} AS {name}" for value, name in zip(values, names, strict=True)]
+        self._add_step(self._select([*self._kept, *carried, *named]))
+        return names
+
+    def _read(self, table: str, used: list[int]) -> None:
+        """The first step gives each feature as a float64 or a known category, or else NULL."""
+        sql, features = self._sql, [self._model.features[index] for index in used]
+        names = [feature.name for feature in features]
+        for name in (table, *names):
+            if name.lower().startswith(_OWN):
+                raise InputError(f"The query's own names start with {_OWN!r}. Rename {name!r}.")
+        sums = [f"{_OWN}sum_{k}" for k in range(len(self._model.classes or [0]))]
+        sql.check_columns([*names, *self._kept, *sums])
+        # Qualified, since SQLite takes an unknown name in double quotes for text.
+        columns = [
+            f"t.{sql.name(c)} AS {own}" for c, own in zip(self._keep, self._kept, strict=True)
+        ]
+        columns += [f"{self._value(feature)} AS {sql.name(feature.name)}" for feature in features]
+        source = ".".join(map(sql.name, table.split(".")))
+        self._add_step(self._select(columns or ["1"], f"{source} AS t"))
+
+    def _value(self, feature: Feature) -> str:
+        sql, column = self._sql, f"t.{self._sql.name(feature.name)}"
+        if feature.categories is None:
+            is_date = feature.name in self._reading.dates
+            return sql.read_date(column) if is_date else sql.read_number(column)
+        levels, cell = [label_text(level) for level in feature.categories], sql.read_text(column)
+        spellings = self._reading.spellings(feature)
+        if feature.name in self._reading.finders and all(t == t.strip() for t in levels):
+            cell = f"trim({cell})"
+        if isinstance(sql, Sqlite):  # It stores booleans as numbers.
+            for word, number in (("false", "0"), ("true", "1")):
+                if word in spellings:
+                    spellings.setdefault(number, spellings[word])
+        whens = [f"WHEN {cell} IN ({', '.join(map(sql.text, levels))}) THEN {cell}"]
+        # Engines agree on lower() only for ASCII, so other spellings are listed one by one.
+        folded = {
+            text: code
+            for code, text in enumerate(map(str.lower, levels))
+            if text.isascii()
+            and text != text.upper()
+            and spellings.get(text) == spellings.get(text.upper()) == code
+        }
+        listed = {
+            text: code
+            for text, code in spellings.items()
+            if text != levels[code] and text.lower() not in folded
+        }
+        lookups = [
+            f"CASE {key} "
+            + " ".join(f"WHEN {sql.text(t)} THEN {sql.text(levels[c])}" for t, c in codes.items())
+            + " END"
+            for key, codes in ((cell, listed), (f"lower({cell})", folded))
+            if codes
+        ]
+        if lookups:
+            whens.append(f"ELSE COALESCE({', '.join(lookups)}, NULL)")
+        return "CASE " + "\n    ".join(whens) + " END"
+
+    def _condition(self, tests: list[Test]) -> str:
+        """True for the rows that come this way, and false or NULL for the rest."""
+        own, name = tests[0], self._names[tests[0].feature]
+        if len(tests) > 1:
+            return f"COALESCE({', '.join(map(self._verdict, tests))}, {str(own.gaps).upper()})"
+        if own.here or own.away:
+            passes = self._among(own.feature, *own.members())
+        elif own.threshold == np.inf:
+            passes = f"{name} IS NOT NULL" if own.low else "FALSE"
+        else:
+            passes = self._verdict(own)
+        if not own.gaps:
+            return passes
+        return f"{name} IS NULL" if passes == "FALSE" else f"({passes} OR {name} IS NULL)"
+
+    def _verdict(self, test: Test) -> str:
+        """NULL where the test leaves it to the next."""
+        if not (test.here or test.away):
+            sign = "<=" if test.low else ">"
+            return f"{self._names[test.feature]} {sign} {self._number(test.threshold)}"
+        if test.others is not None:
+            known = self._among(test.feature, False, ())
+        else:
+            known = self._among(test.feature, True, [*test.here, *test.away])
+        return f"CASE WHEN {known} THEN {self._among(test.feature, *test.members())} END"
+
+    def _among(self, feature: int, inside: bool, codes: Sequence[int]) -> str:
+        name, levels = self._names[feature], self._levels[feature]
+        if len(codes) > 1:
+            return (
+                f"{name} {'IN' if inside else 'NOT IN'} ({', '.join([levels[c] for c in codes])})"
+            )
+        if codes:
+            return f"{name} {'=' if inside else '<>'} {levels[codes[0]]}"
+        return "FALSE" if inside else f"{name} IS NOT NULL"
+
+    def _labels(self, classes: Sequence[Label]) -> list[str]:
+        kind = label_type(self._model, "SQL")
+        if kind is float:
+            return [self._number(float(label)) for label in classes]
+        return [self._sql.text(c) if isinstance(c, str) else str(c).upper() for c in classes]
+
+    def _forest(
+        self, columns: list[list[str]], features: list[str], labels: list[str]
+    ) -> list[str]:
+        """Trees are added in their order, so that rounding settles ties as the model does."""
+        model, number = self._model, self._number
+        sums: list[str] = []
+        for start in range(0, model.n_trees, _TREES_A_STEP):
+            end = start + _TREES_A_STEP
+            terms = [[*sums[k : k + 1], *trees[start:end]] for k, trees in enumerate(columns)]
+            totals = ["\n  + ".join(part) for part in terms]
+            sums = self._step("sum", totals, features if end < model.n_trees else ())
+        shares = [f"({total} / {number(float(model.n_trees))})" for total in sums]
+        if not labels:
+            return shares
+        if model.calibration:
+            mapped = self._step("mapped", self._calibrated(model.calibration, shares))
+            shares = [f"{part} / ({' + '.join(mapped)})" for part in mapped]
+        scores = shares = self._step("share", shares)
+        if (costs := model.risk.costs) is None:
+            wins = f">= {self._sql.extreme(True, scores)}"
+        else:
+            expected = [
+                " + ".join(f"{p} * {number(cost)}" for p, cost in zip(shares, column, strict=True))
+                for column in costs.T.tolist()
+            ]
+            scores = self._step("cost", expected, shares)
+            wins = f"<= {self._sql.extreme(False, scores)} * {number(1 + 1e-12)}"
+        whens = (f"\n    WHEN {s} {wins} THEN {c}" for s, c in zip(scores, labels, strict=True))
+        return [f"CASE{''.join(whens)} END", *shares]
+
+    def _calibrated(self, calibration: Calibration, shares: list[str]) -> list[str]:
+        number, sql, values = self._number, self._sql, calibration.values
+        if calibration.method == "power":
+            return [f"power({share}, {number(float(values[0]))})" for share in shares]
+        if calibration.method == "isotonic":
+            return [self._curve(share, knots) for share, knots in zip(shares, values, strict=True)]
+        mapped = []
+        for share, (slope, intercept) in zip(shares, values.tolist(), strict=True):
+            logit = sql.extreme(True, [f"{share} * {number(slope)} + {number(intercept)}", "-500"])
+            mapped.append(f"1 / (1 + exp(-{sql.extreme(False, [logit, '500'])}))")
+        return mapped
+
+    def _curve(self, share: str, knots: Floats) -> str:
+        number, points = self._number, np.unique(knots, axis=1).T.tolist()
+        whens = [f"WHEN {share} <= {number(points[0][0])} THEN {number(points[0][1])}"]
+        for (x, y), (next_x, next_y) in pairwise(points):
+            slope = (next_y - y) / (next_x - x)
+            line = f"{number(slope)} * ({share} - {number(x)}) + " if slope else ""
+            whens.append(f"WHEN {share} < {number(next_x)} THEN {line}{number(y)}")
+        lines = "\n    ".join(whens)
+        return f"CASE {lines} ELSE {number(points[-1][1])} END + {number(1e-12)} * {share}"
