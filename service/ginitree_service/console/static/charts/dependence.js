@@ -1,0 +1,54 @@
+// How the model's mean answer moves with one feature.
+
+import { get, path } from "../lib/api.js";
+import { classColour, hasOwnColours } from "../lib/colours.js";
+import { number, percent } from "../lib/format.js";
+import { useLoad } from "../lib/hooks.js";
+import { html } from "../lib/html.js";
+import { setQuery } from "../lib/router.js";
+import { Card, Loaded } from "../ui/basics.js";
+import { Select } from "../ui/fields.js";
+import { barX, dot, line } from "../vendor/libraries.js";
+import { Chart, MAIN, rowChart } from "./chart.js";
+
+/** `ranked` is the features' names, most important first. */
+export function Dependence({ model, ranked, query }) {
+  const { classes } = model;
+  const feature = query.feature ?? ranked[0];
+  const k = Number(query.class ?? (classes?.length === 2 ? 1 : 0));
+  const loading = useLoad(
+    (signal) => get(path`v1/models/${model.id}/partial-dependence`, { query: { feature }, signal }),
+    [feature],
+  );
+  const tools = html`
+    <${Select} aria-label="Feature" options=${ranked} value=${feature}
+      onChange=${(to) => setQuery({ feature: to })} />
+    ${classes &&
+    html`<${Select} aria-label="Class" options=${[...classes.entries()]} value=${k}
+      onChange=${(to) => setQuery({ class: to })} />`}`;
+  return html`<${Card} title="Partial dependence" tools=${tools}>
+    <p class="hint">The mean answer if every row had each value in turn.</p>
+    <${Loaded} from=${loading}>
+      ${(data) => html`<${Chart} label="Partial dependence on ${data.feature}" options=${optionsOf(model, data, k)} />`}
+    <//>
+  <//>`;
+}
+
+const optionsOf = (model, { feature, classes, values, outputs }, k) => (width) => {
+  const { type } = model.features.find(({ name }) => name === feature);
+  const format = classes ? percent : number;
+  const answer = { label: classes ? `Probability of ${classes[k]}` : model.target, tickFormat: format };
+  const colour = classes && hasOwnColours(classes) ? classColour(classes, k) : MAIN;
+  const means = outputs.map((output) => output[k]);
+  const title = (_, at) => `${values[at]}: ${format(means[at])}`;
+  if (type === "categorical") {
+    const bars = barX(means, { x: (mean) => mean, y: (_, row) => row, fill: colour, title });
+    return rowChart(values.map(String), width, { x: answer, marks: [bars], rowHeight: 30 });
+  }
+  const points = values.map((value, at) => [type === "datetime" ? new Date(value) : Number(value), means[at]]);
+  return {
+    x: { label: feature },
+    y: { ...answer, zero: Boolean(classes), nice: true },
+    marks: [line(points, { stroke: colour, strokeWidth: 2 }), dot(points, { fill: colour, title })],
+  };
+};

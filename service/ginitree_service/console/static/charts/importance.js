@@ -1,0 +1,70 @@
+// What each feature is worth, by a fair measure beside the customary one.
+
+import { get, path } from "../lib/api.js";
+import { count, number, percent } from "../lib/format.js";
+import { useLoad } from "../lib/hooks.js";
+import { html } from "../lib/html.js";
+import { setQuery } from "../lib/router.js";
+import { Card, Legend, Loaded } from "../ui/basics.js";
+import { Segments } from "../ui/fields.js";
+import { barX, ruleY } from "../vendor/libraries.js";
+import { Chart, FAINT, MAIN, rowChart } from "./chart.js";
+
+const MOST_FEATURES = 30;
+const METHODS = {
+  corrected: ["Corrected", "Measured on unseen rows. MDI uses the training rows, and flatters features with many values."],
+  mdi: ["MDI", "Measured on the training rows, which flatters features with many values."],
+  permutation: ["Permutation", "How much the loss on unseen rows rises when a feature is shuffled."],
+};
+
+/** `standard` is the loading of the model's default importance. */
+export function Importance({ model, standard, shuffled }) {
+  const permutation = useLoad(
+    async (signal) =>
+      shuffled
+        ? get(path`v1/models/${model.id}/importance`, { query: { method: "permutation" }, signal })
+        : undefined,
+    [shuffled],
+  );
+  const shown = shuffled ? permutation : standard;
+  const choice = html`<${Segments} label="Kind of importance" value=${shuffled}
+    options=${[[false, "Impurity"], [true, "Permutation"]]}
+    onChange=${(to) => setQuery({ importance: to ? "permutation" : null })} />`;
+  return html`<${Card} title="Importance" tools=${choice}>
+    <${Loaded} from=${shown}>${(data) => html`<${Bars} ...${data} />`}<//>
+  <//>`;
+}
+
+function Bars({ method, features: all }) {
+  const features = all.slice(0, MOST_FEATURES);
+  const [name, about] = METHODS[method];
+  const paired = method === "corrected";
+  const hasErrors = features.some((feature) => feature.standard_error !== null);
+  const y = (_, row) => row;
+  const title = (feature) => `${feature.name}: ${number(feature.importance)} (${percent(feature.share)})`;
+  const options = (width) =>
+    rowChart(features.map((feature) => feature.name), width, {
+      rowHeight: features.length < 8 ? 36 : 26,
+      x: { label: method === "permutation" ? "Rise in loss" : "Decrease in impurity" },
+      marks: [
+        barX(features, { x: "importance", y, fill: MAIN, title, insetBottom: paired ? 7 : 0 }),
+        paired ? barX(features, { x: "mdi", y, fill: FAINT, insetTop: features.length < 8 ? 21 : 13 }) : null,
+        ruleY(features, {
+          x1: (feature) => feature.importance - feature.standard_error,
+          x2: (feature) => feature.importance + feature.standard_error,
+          filter: (feature) => feature.standard_error > 0,
+          y,
+          dy: paired ? -3.5 : 0,
+          stroke: "var(--ink)",
+          marker: "tick",
+        }),
+      ],
+    });
+  const entries = [[hasErrors ? `${name}, ± one standard error` : name, MAIN], ["MDI", FAINT]];
+  return html`
+    <p class="hint">
+      ${about} ${all.length > MOST_FEATURES && `These are the first ${MOST_FEATURES} of ${count(all.length)}.`}
+    </p>
+    <${Chart} label="Importance of each feature" options=${options} />
+    <${Legend} entries=${entries.slice(0, paired ? 2 : 1)} />`;
+}

@@ -1,0 +1,73 @@
+// Calls to the public API. Paths are relative, so the console also works under a proxy's prefix.
+
+import { renewKey, storedKey } from "./key.js";
+
+export class ApiError extends Error {
+  /** `errors` lists `{field, detail}` where the API could name the fields at fault. */
+  constructor({ status, detail, errors = [] }) {
+    super(detail);
+    Object.assign(this, { status, errors });
+  }
+}
+
+/** A template tag that escapes each value as one path segment. Refs keep their readable `@`. */
+export const path = (parts, ...values) =>
+  String.raw(parts, ...values.map((value) => encodeURIComponent(value).replaceAll("%40", "@")));
+
+export function withQuery(base, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  return given.length ? `${base}?${new URLSearchParams(given)}` : base;
+}
+
+async function send(method, url, { query, json, body, signal } = {}) {
+  const headers = json ? { "Content-Type": "application/json" } : {};
+  const request = { method, headers, signal, body: json ? JSON.stringify(json) : body };
+  for (;;) {
+    const key = storedKey();
+    if (key) headers.Authorization = `Bearer ${key}`;
+    const reply = await fetch(withQuery(url, query), request).catch((error) => {
+      throw signal?.aborted ? error : new ApiError({ detail: "The service does not answer." });
+    });
+    if (reply.ok) return reply;
+    const problem = await reply.json().catch(() => ({
+      status: reply.status,
+      detail: `The service answered with status ${reply.status}.`,
+    }));
+    // A key that may only predict is of no more use here than a wrong one.
+    if (reply.status !== 401 && !(key && reply.status === 403)) throw new ApiError(problem);
+    if (key === storedKey()) await renewKey(key ? problem.detail : null);
+  }
+}
+
+const withJson = (method) => async (url, options) => (await send(method, url, options)).json();
+
+export const get = withJson("GET");
+export const post = withJson("POST");
+export const put = withJson("PUT");
+export const remove = (url) => send("DELETE", url);
+
+/** Gives a File, under the name that the reply suggests. */
+export async function getFile(url, options) {
+  const reply = await send("GET", url, options);
+  const suggested = reply.headers.get("Content-Disposition")?.match(/filename\*?=(?:utf-8'')?"?([^";]+)/i);
+  return new File([await reply.blob()], decodeURIComponent(suggested?.[1] ?? url.split("/").at(-1)));
+}
+
+/** Every entry of a paged list, which each page holds under `field`. */
+export async function getAll(url, field, { query, signal } = {}) {
+  const pages = [];
+  for (let offset = 0; offset !== null; offset = pages.at(-1).next_offset) {
+    pages.push(await get(url, { query: { ...query, offset }, signal }));
+  }
+  return { ...pages[0], [field]: pages.flatMap((page) => page[field]) };
+}
+
+/** Resolves to null if the thing has been deleted. */
+export const unlessGone = (request) =>
+  request.catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
+let description;
+
+export async function getDescription() {
+  return (description ??= await get("openapi.json"));
+}

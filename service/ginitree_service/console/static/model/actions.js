@@ -1,0 +1,49 @@
+// Exporting and deleting a version.
+
+import { getFile, path } from "../lib/api.js";
+import { useAction } from "../lib/hooks.js";
+import { html } from "../lib/html.js";
+import { refOf } from "../lib/router.js";
+import { save } from "../lib/save.js";
+import { Failure } from "../ui/basics.js";
+import { DeleteButton, Dialog } from "../ui/dialogs.js";
+import { useState } from "../vendor/libraries.js";
+
+const FORMATS = {
+  json: ["JSON", "The whole model, to keep or to import into another service."],
+  joblib: ["joblib", "For predicting in Python without the service."],
+  onnx: ["ONNX", "For ONNX Runtime, in any language."],
+  sql: ["SQL", "A query that predicts inside a database."],
+  dot: ["DOT", "A drawing for Graphviz."],
+  rules: ["Rules", "Each leaf's conditions, as text."],
+};
+
+export const DeleteModel = ({ model, ...rest }) => html`
+  <${DeleteButton} url=${path`v1/models/${model.id}`} name=${refOf(model)} ...${rest}
+    consequence="Callers of the bare name will get the newest version that is left." />`;
+
+export function ExportButton({ model }) {
+  const [asking, setAsking] = useState(false);
+  return html`<button onClick=${() => setAsking(true)}>Export</button>
+    ${asking && html`<${ExportDialog} model=${model} onClose=${() => setAsking(false)} />`}`;
+}
+
+function ExportDialog({ model, onClose }) {
+  const [format, setFormat] = useState("json");
+  const download = useAction(async () => {
+    save(await getFile(path`v1/models/${model.id}/export`, { query: { format } }));
+    onClose();
+  });
+  return html`<${Dialog} title="Export ${refOf(model)}" onSubmit=${download.run} onClose=${onClose}
+    action=${html`<button class="primary" aria-busy=${download.busy}>Download</button>`}>
+    <div class="choices" role="radiogroup" aria-label="Format">
+      ${Object.entries(FORMATS).map(
+        ([choice, [name, about]]) => html`<label>
+          <input type="radio" name="format" checked=${choice === format} onChange=${() => setFormat(choice)} />
+          <strong>${name}</strong><span class="hint">${about}</span>
+        </label>`,
+      )}
+    </div>
+    <${Failure} error=${download.error} />
+  <//>`;
+}

@@ -1,0 +1,55 @@
+// The measures of quality, and what a model that ignored every feature would score on each.
+
+import { fixed, number, percent, sum } from "../lib/format.js";
+
+export const METHODS = {
+  cross_validation: "by cross-validation",
+  out_of_bag: "out of bag",
+  holdout: "on held-out rows",
+  new_data: "on new data",
+};
+
+/** `baseline(evaluation, shares)` gets the share of each class that occurs, if those are known. */
+export const METRICS = [
+  { name: "accuracy", label: "Accuracy", format: percent, higher: true, baseline: (all) => all.baseline_accuracy },
+  {
+    name: "balanced_accuracy",
+    label: "Balanced accuracy",
+    format: percent,
+    higher: true,
+    baseline: (_, shares) => shares && 1 / shares.length,
+  },
+  { name: "roc_auc", label: "ROC AUC", format: fixed, higher: true, baseline: () => 0.5 },
+  {
+    name: "log_loss",
+    label: "Log loss",
+    format: fixed,
+    higher: false,
+    baseline: (_, shares) => shares && sum(shares.map((p) => -p * Math.log(p))),
+  },
+  {
+    name: "brier",
+    label: "Brier score",
+    format: fixed,
+    higher: false,
+    baseline: (_, shares) => shares && 1 - sum(shares.map((p) => p * p)),
+  },
+  { name: "mean_cost", label: "Mean cost", format: number, higher: false },
+  { name: "mean_rank_error", label: "Mean rank error", format: fixed, higher: false },
+  { name: "quadratic_kappa", label: "Quadratic kappa", format: fixed, higher: true, baseline: () => 0 },
+  { name: "r2", label: "R²", format: fixed, higher: true, baseline: () => 0 },
+  {
+    name: "rmse",
+    label: "RMSE",
+    format: number,
+    higher: false,
+    baseline: ({ rmse, r2 }) => (r2 === null || r2 === 1 ? null : rmse / Math.sqrt(1 - r2)),
+  },
+  { name: "mae", label: "MAE", format: number, higher: false },
+];
+
+export function baselineOf(metric, evaluation) {
+  const weights = evaluation.per_class?.map(({ weight }) => weight).filter(Boolean);
+  const total = weights && sum(weights);
+  return metric.baseline?.(evaluation, weights?.map((weight) => weight / total)) ?? null;
+}

@@ -1,0 +1,69 @@
+// How good a model is, and what it relies on.
+
+import { Confusion } from "../charts/confusion.js";
+import { CalibrationCurve, RocCurve } from "../charts/curves.js";
+import { Dependence } from "../charts/dependence.js";
+import { Importance } from "../charts/importance.js";
+import { PruningCurve } from "../charts/pruning.js";
+import { get, path } from "../lib/api.js";
+import { percent, plural } from "../lib/format.js";
+import { useLoad } from "../lib/hooks.js";
+import { html } from "../lib/html.js";
+import { Card, Warnings } from "../ui/basics.js";
+import { baselineOf, METHODS, METRICS } from "./metrics.js";
+
+export function Overview({ model, dataset, query }) {
+  const { evaluation, classes } = model;
+  const importance = useLoad((signal) => get(path`v1/models/${model.id}/importance`, { signal }), []);
+  const ranked = importance.data?.features.map(({ name }) => name);
+  const scored = { evaluation, classes };
+  return html`
+    <${Warnings} warnings=${model.warnings} />
+    <div class="cards">
+      <${Quality} evaluation=${evaluation} />
+      <${Importance} model=${model} standard=${importance} shuffled=${query.importance === "permutation"} />
+      ${dataset && ranked && html`<${Dependence} model=${model} ranked=${ranked} query=${query} />`}
+      ${evaluation?.confusion_matrix && html`<${Confusion} ...${scored} />`}
+      ${evaluation?.roc_curve && html`<${RocCurve} ...${scored} />`}
+      ${evaluation?.calibration_curve && html`<${CalibrationCurve} ...${scored} />`}
+      ${model.pruning_url && html`<${PruningCurve} model=${model} />`}
+      <${Parameters} params=${model.params} />
+    </div>`;
+}
+
+function Quality({ evaluation }) {
+  if (!evaluation) {
+    return html`<${Card} title="Quality" wide
+      hint="This model has no estimate of its quality: it had too few rows, or self_evaluation was off." />`;
+  }
+  const { method, rows, coverage, chose_settings: flattered, accuracy_standard_error: error } = evaluation;
+  const hint = [
+    `Measured ${METHODS[method]}, on ${plural(rows, "row")}${coverage < 1 ? ` (${percent(coverage)} of all)` : ""}.`,
+    flattered ? "The same rows chose its settings, which flatters it a little." : "",
+    "The baseline ignores every feature.",
+  ].join(" ");
+  function tile(metric) {
+    const baseline = baselineOf(metric, evaluation);
+    return html`<div>
+      <dt>${metric.label}${!metric.higher && html`<span title="Lower is better"> ↓</span>`}</dt>
+      <dd>
+        <strong>${metric.format(evaluation[metric.name])}</strong>
+        ${metric.name === "accuracy" && error !== null && html`<span class="hint"> ± ${percent(error)}</span>`}
+        ${baseline !== null && html`<p class="hint">Baseline ${metric.format(baseline)}</p>`}
+      </dd>
+    </div>`;
+  }
+  return html`<${Card} title="Quality" hint=${hint} wide>
+    <dl class="tiles">${METRICS.filter(({ name }) => evaluation[name] !== null).map(tile)}</dl>
+  <//>`;
+}
+
+const Parameters = ({ params }) => html`
+  <details class="card wide">
+    <summary>Parameters, with the values that <code>auto</code> chose</summary>
+    <dl class="pairs">
+      ${Object.entries(params).map(
+        ([name, value]) => html`<div><dt>${name}</dt><dd>${JSON.stringify(value)}</dd></div>`,
+      )}
+    </dl>
+  </details>`;

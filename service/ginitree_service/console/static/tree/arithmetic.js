@@ -1,0 +1,52 @@
+// A split's gain, worked out with the node's own counts.
+
+import { count, number, sum } from "../lib/format.js";
+import { html } from "../lib/html.js";
+import { testOf } from "./conditions.js";
+
+const MOST_TERMS = 4;
+const CRITERIA = { gini: "Gini", entropy: "Entropy", tsallis: "Tsallis entropy", error: "Error" };
+
+export function impurityName({ task, params }) {
+  if (task === "regression") return "Variance";
+  return task === "ordinal" ? "Ordinal Gini" : CRITERIA[params.criterion];
+}
+
+/** `left` and `right` are the two sides of `split`: child nodes, or a candidate's sides. */
+export function Arithmetic({ model, node, split, left, right, gain }) {
+  const total = left.weight + right.weight;
+  const weighted = (left.weight * left.impurity + right.weight * right.impurity) / total;
+  const part = (side) => `${count(side.weight)}/${count(total)} × ${number(side.impurity)}`;
+  // A candidate that leaves out the rows with gaps starts from their impurity, not the node's.
+  const before = gain + weighted;
+  const whole = isClose(before, node.impurity);
+  return html`<dl class="arithmetic">
+    ${whole
+      ? html`<${Impurity} label="This node" branch=${node} />`
+      : html`<${Step} label="The rows that have ${split.feature}" result=${before} />`}
+    <${Impurity} label="${split.feature} ${testOf(model, split, "left", 3)}" branch=${left} />
+    <${Impurity} label="${split.feature} ${testOf(model, split, "right", 3)}" branch=${right} />
+    <${Step} label="Both sides, weighted" working="${part(left)} + ${part(right)}" result=${weighted} />
+    <${Step} label="Gain" working="${number(before)} − ${number(weighted)}" result=${gain} />
+  </dl>`;
+}
+
+export const Impurity = ({ label, branch }) =>
+  html`<${Step} label=${label} working=${giniWorking(branch)} result=${branch.impurity} />`;
+
+const Step = ({ label, working, result }) => html`<div>
+  <dt>${label}</dt>
+  <dd>${working && `${working} = `}<strong>${number(result)}</strong></dd>
+</div>`;
+
+/** 1 − Σ p², if that is what gives the impurity. Costs and other criteria have other formulas. */
+function giniWorking({ class_weights: all, weight, impurity }) {
+  const weights = all?.filter(Boolean);
+  if (!weights || !isClose(1 - sum(weights.map((part) => (part / weight) ** 2)), impurity)) return null;
+  const term = (part) => `(${count(part)}/${count(weight)})²`;
+  if (weights.length <= MOST_TERMS) return ["1", ...weights.map(term)].join(" − ");
+  const largest = weights.sort((a, b) => b - a).slice(0, 2);
+  return ["1", ...largest.map(term), `${weights.length - 2} more`].join(" − ");
+}
+
+const isClose = (a, b) => Math.abs(a - b) <= 1e-9 * Math.max(1, Math.abs(b));

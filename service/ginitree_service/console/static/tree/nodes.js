@@ -1,0 +1,54 @@
+// A tree's nodes, and where they go on the page. The root is on the left.
+
+import { getAll, path } from "../lib/api.js";
+import { useLoad } from "../lib/hooks.js";
+import { hierarchy, tree } from "../vendor/libraries.js";
+
+export const CARD = { width: 188, height: 76 };
+const STEP = { across: CARD.width + 52, down: CARD.height + 10 };
+
+/** Loads one tree, as an array by id. Each node gains its `parent` and its number of `leaves`. */
+export const useNodes = (model, index) =>
+  useLoad(
+    async (signal) => linked((await getAll(path`v1/models/${model.id}/trees/${index}`, "nodes", { signal })).nodes),
+    [model.id, index],
+  );
+
+function linked(nodes) {
+  // Children come after their parents, so a backward pass meets them first.
+  for (const node of nodes.toReversed()) {
+    node.children = node.split ? [nodes[node.left], nodes[node.right]] : [];
+    node.leaves = node.split ? node.children[0].leaves + node.children[1].leaves : 1;
+    for (const child of node.children) child.parent = node;
+  }
+  return nodes;
+}
+
+/** The nodes from the root down to this one. */
+export function lineage(node) {
+  const line = [];
+  for (let at = node; at; at = at.parent) line.push(at);
+  return line.reverse();
+}
+
+/** The set of nodes that are unfolded when `levels` of splits show. */
+export const unfoldedTo = (nodes, levels) => new Set(nodes.filter((node) => node.split && node.depth < levels));
+
+/**
+ * Places the nodes that are not folded away. Gives the drawing's `width` and `height`, and
+ * `places`: a Map from each node to `{node, x, y, from}`, where `x` and `y` are the middle of its
+ * card's left side and `from` is its parent's place.
+ */
+export function layOut(root, unfolded) {
+  const arrange = tree().nodeSize([STEP.down, STEP.across]).separation(() => 1);
+  const points = arrange(hierarchy(root, (node) => (unfolded.has(node) ? node.children : null))).descendants();
+  const top = points.reduce((least, { x }) => Math.min(least, x), 0) - CARD.height / 2;
+  const places = new Map();
+  let [width, height] = [0, 0];
+  for (const { data: node, x: down, y: x } of points) {
+    places.set(node, { node, x, y: down - top, from: places.get(node.parent) });
+    width = Math.max(width, x + CARD.width);
+    height = Math.max(height, down - top + CARD.height / 2);
+  }
+  return { places, width, height };
+}

@@ -1,0 +1,98 @@
+// Everything about one node: who is in it, and why it is split as it is.
+
+import { GainChart } from "../charts/gain.js";
+import { get, path } from "../lib/api.js";
+import { number, plural } from "../lib/format.js";
+import { useLoad } from "../lib/hooks.js";
+import { html } from "../lib/html.js";
+import { Badge, Loaded, Meter } from "../ui/basics.js";
+import { Shares } from "../ui/shares.js";
+import { useState } from "../vendor/libraries.js";
+import { Arithmetic, Impurity, impurityName } from "./arithmetic.js";
+import { conditionOf, testOf } from "./conditions.js";
+import { answerOf } from "./marks.js";
+import { lineage } from "./nodes.js";
+
+const FEATURES_SHOWN = 5;
+
+/** `index` is the tree's number, or null if there is no training data to ask about. */
+export function NodeReport({ model, index, node, onSelect }) {
+  const step = (ancestor) => {
+    const { feature, test } = conditionOf(model, ancestor, ancestor === node ? Infinity : 3);
+    return html`<li><button class="plain" onClick=${() => onSelect(ancestor)}><strong>${feature}</strong> ${test}</button></li>`;
+  };
+  return html`<aside class="card report" aria-label="Split report">
+    <header class="spread">
+      <h2>${node.parent ? `${node.split ? "Node" : "Leaf"} ${node.id}` : "Root"}</h2>
+      <span class="hint">${plural(node.rows, "row")} · predicts <strong>${answerOf(model, node)}</strong></span>
+    </header>
+    ${node.parent && html`<ol class="steps" aria-label="Conditions">${lineage(node).slice(1).map(step)}</ol>`}
+    ${model.classes && html`<${Shares} classes=${model.classes} weights=${node.class_weights} counted />`}
+    <${Splits} key="${index}/${node.id}" model=${model} index=${index} node=${node} />
+  </aside>`;
+}
+
+function Splits({ model, index, node }) {
+  const asks = index !== null && node.impurity > 0;
+  // The wait spares the service while someone holds an arrow key down.
+  const report = useLoad(
+    async (signal) =>
+      asks ? get(path`v1/models/${model.id}/trees/${index}/nodes/${node.id}/splits`, { signal }) : null,
+    [],
+    { delay: 100 },
+  );
+  const [picked, setPicked] = useState(node.split?.feature);
+  const rivals = report.data?.features.filter(({ best }) => best) ?? [];
+  const feature = rivals.find(({ name }) => name === picked);
+  const [left, right] = node.children;
+  const shown = picked === node.split?.feature ? node.split && { ...node, left, right } : feature.best;
+
+  const working = html`
+    <h3>${impurityName(model)} arithmetic</h3>
+    ${shown
+      ? html`<${Arithmetic} model=${model} node=${node} ...${shown} />`
+      : html`<dl class="arithmetic"><${Impurity} label="This leaf" branch=${node} /></dl>`}`;
+  if (!asks) {
+    const why = node.impurity > 0 ? "Comparing features needs the training data, which is not here." : "All its rows agree, so there is nothing to split.";
+    return html`${working}<p class="hint">${why}</p>`;
+  }
+  return html`<${Loaded} from=${report}>
+    ${() => html`
+      <h3>Competing features, by gain</h3>
+      ${!node.split && html`<p class="hint">
+        ${rivals.length ? "Pruning or a limit stopped the tree here. These splits were possible." : "No feature can split these rows within the limits."}
+      </p>`}
+      <${Rivals} model=${model} rivals=${rivals} chosen=${node.split?.feature} picked=${picked} onPick=${setPicked} />
+      ${working}
+      ${feature && html`<${GainChart} feature=${feature} />`}`}
+  <//>`;
+}
+
+function Rivals({ model, rivals, chosen, picked, onPick }) {
+  const [all, setAll] = useState(rivals.length <= FEATURES_SHOWN + 1);
+  const most = rivals.reduce((greatest, { best }) => Math.max(greatest, best.gain), 0);
+  const beaten = rivals.find(({ name }) => name === chosen)?.best.gain < most * (1 - 1e-9);
+  const row = ({ name, best, tied, p_adjusted: p }) => html`<li>
+    <button aria-pressed=${name === picked} onClick=${() => onPick(name)}>
+      <span class="cut" title="${name} ${testOf(model, best.split, "left")}">
+        <strong>${name}</strong> ${testOf(model, best.split, "left", 2)}
+      </span>
+      <span class="row tight">
+        ${name === chosen && html`<${Badge} kind="accent">chosen<//>`}
+        ${tied && html`<${Badge}>tie<//>`}
+        ${p !== null && html`<${Badge}>p ${number(p)}<//>`}
+        ${number(best.gain)}
+      </span>
+      <${Meter} share=${best.gain / most || 0} />
+    </button>
+  </li>`;
+  const why = model.kind === "forest"
+    ? "In a forest each node chooses among a random few of the features."
+    : "Gain is not all that counts here: many categories, costs or a significance test can hold a feature back.";
+  return html`
+    <ul class="rivals" aria-label="Competing features">
+      ${rivals.filter(({ name }, rank) => all || rank < FEATURES_SHOWN || name === chosen).map(row)}
+    </ul>
+    ${!all && html`<button class="plain link" onClick=${() => setAll(true)}>Show all ${rivals.length}</button>`}
+    ${beaten && html`<p class="hint">${why}</p>`}`;
+}

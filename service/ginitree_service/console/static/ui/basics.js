@@ -1,0 +1,68 @@
+// The small parts that every page is made of.
+
+import { html } from "../lib/html.js";
+
+/** The API's descriptions mark names with backticks. */
+export const Prose = ({ text }) =>
+  text.split("`").map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
+
+export const Failure = ({ error }) =>
+  error && html`<p class="notice failure" role="alert">${error.message ?? error}</p>`;
+
+export const Warnings = ({ warnings }) =>
+  warnings.length > 0 &&
+  html`<ul class="notice warning" aria-label="Warnings">
+    ${warnings.map((warning) => html`<li>${warning}</li>`)}
+  </ul>`;
+
+/** Shows the outcome of `useLoad`. Its child is a function of the data. */
+export function Loaded({ from, children }) {
+  if (from.error) {
+    return html`<div class="notice failure spread" role="alert">
+      <span>${from.error.message}</span>
+      ${!(from.error.status < 500) && html`<button onClick=${from.reload}>Try again</button>`}
+    </div>`;
+  }
+  if (from.data === undefined) return html`<p class="loading" role="status">Loading…</p>`;
+  return html`<div class="loaded" aria-busy=${from.stale}>${children(from.data)}</div>`;
+}
+
+export const Card = ({ title, hint, tools, wide, children }) => html`
+  <section class="card ${wide ? "wide" : ""}" aria-label=${title}>
+    <header class="spread">
+      <div>
+        <h2>${title}</h2>
+        ${hint && html`<p class="hint">${hint}</p>`}
+      </div>
+      ${tools && html`<div class="row">${tools}</div>`}
+    </header>
+    ${children}
+  </section>`;
+
+export const Heading = ({ title, badges, facts = [], children }) => html`
+  <header class="heading spread">
+    <div>
+      <div class="row"><h1>${title}</h1>${badges}</div>
+      <p class="facts">${facts.filter(Boolean).map((fact) => html`<span>${fact}</span>`)}</p>
+    </div>
+    <div class="row">${children}</div>
+  </header>`;
+
+export const Empty = ({ title, children }) => html`
+  <div class="empty">
+    <h2>${title}</h2>
+    ${children}
+  </div>`;
+
+export const Badge = ({ kind = "", children }) => html`<span class="badge ${kind}">${children}</span>`;
+
+export const Swatch = ({ colour }) => html`<span class="swatch" style=${{ background: colour }} />`;
+
+/** `entries` are pairs of a label and a colour. */
+export const Legend = ({ entries }) => html`
+  <ul class="legend">
+    ${entries.map(([label, colour]) => html`<li><${Swatch} colour=${colour} />${String(label)}</li>`)}
+  </ul>`;
+
+export const Meter = ({ share, colour }) => html`
+  <span class="meter"><span style=${{ width: `${100 * share}%`, background: colour }} /></span>`;

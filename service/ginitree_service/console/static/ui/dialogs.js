@@ -1,0 +1,76 @@
+import { remove } from "../lib/api.js";
+import { submitting, useAction } from "../lib/hooks.js";
+import { html } from "../lib/html.js";
+import { onKeyNeeded } from "../lib/key.js";
+import { useId, useLayoutEffect, useRef, useState } from "../vendor/libraries.js";
+import { Failure } from "./basics.js";
+import { Field } from "./fields.js";
+
+/** A modal form. Without `onClose` it cannot be dismissed. */
+export function Dialog({ title, onSubmit, onClose, action, children }) {
+  const ref = useRef();
+  const id = useId();
+  useLayoutEffect(() => ref.current.showModal(), []);
+  return html`<dialog ref=${ref} aria-labelledby=${id}
+    onClose=${onClose ?? (() => ref.current.showModal())}>
+    <form class="stack" onSubmit=${submitting(onSubmit)}>
+      <h2 id=${id}>${title}</h2>
+      ${children}
+      <div class="row end">
+        ${onClose && html`<button type="button" onClick=${() => ref.current.close()}>Cancel</button>`}
+        ${action}
+      </div>
+    </form>
+  </dialog>`;
+}
+
+/** Asks first. `consequence` says what else changes. */
+export function DeleteButton({ quiet, ...what }) {
+  const [asking, setAsking] = useState(false);
+  return html`
+    <button class=${quiet && "quiet"} aria-label="Delete ${what.name}" onClick=${() => setAsking(true)}>
+      Delete
+    </button>
+    ${asking && html`<${DeleteDialog} ...${what} onClose=${() => setAsking(false)} />`}`;
+}
+
+function DeleteDialog({ url, name, consequence, onDeleted, onClose }) {
+  const deletion = useAction(async () => {
+    await remove(url);
+    onClose();
+    onDeleted();
+  });
+  return html`<${Dialog} title="Delete ${name}?" onSubmit=${deletion.run} onClose=${onClose}
+    action=${html`<button class="danger" aria-busy=${deletion.busy}>Delete</button>`}>
+    <p>${consequence} This cannot be undone.</p>
+    <${Failure} error=${deletion.error} />
+  <//>`;
+}
+
+/** Appears whenever the API asks for a key. */
+export function KeyDialog({ onAnswer }) {
+  const [question, setQuestion] = useState();
+  const [key, setKey] = useState("");
+  useLayoutEffect(
+    () => onKeyNeeded((reason) => new Promise((resolve) => setQuestion({ reason, resolve }))),
+    [],
+  );
+  function answer() {
+    question.resolve(key.trim());
+    setQuestion();
+    setKey("");
+    onAnswer();
+  }
+  return (
+    question &&
+    html`<${Dialog} title="This service needs an API key" onSubmit=${answer}
+      action=${html`<button class="primary">Continue</button>`}>
+      <${Field} label="API key" type="password" required pattern="\\s*[ -~]+" value=${key}
+        onChange=${setKey} error=${question.reason}
+        hint=${question.reason
+          ? ""
+          : "It is `GINITREE_API_KEY`, or the key that the service printed at its first start. " +
+            "This tab forgets it when it closes."} />
+    <//>`
+  );
+}
