@@ -1,0 +1,244 @@
+"""scikit-learn estimators over the same trees and forests. They need the `sklearn` extra."""
+
+from inspect import Parameter, Signature
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ginitree.columns import Categorical, as_categorical, label_key
+from ginitree.errors import InputError, suggestion
+from ginitree.fitting import fit
+from ginitree.frames import frame_columns, is_frame
+from ginitree.kernels.layout import Floats
+from ginitree.model import Model, Table
+from ginitree.params import ForestParams, Params, Task, TreeParams
+from ginitree.target import Target
+from ginitree.training_set import TrainingSet, named_columns, positional_names
+
+__all__ = ["ForestClassifier", "ForestRegressor", "TreeClassifier", "TreeRegressor"]
+
+# The estimators' own parameters, with their defaults and descriptions.
+_OWN: dict[str, tuple[Any, str]] = {
+    "class_order": (None, "Every class from lowest to highest, if the classes are ordered."),
+    "categorical_features": (None, "The names or positions of numeric columns that are codes."),
+    "min_weight_fraction_leaf": (0.0, "`min_weight_leaf` as a share of the total weight."),
+    "n_jobs": (-1, "The number of threads, as in scikit-learn. It never changes the result."),
+}
+_NOT_FOR_REGRESSION = {*ForestParams.need_classes, "criterion", "q", "calibration", "class_order"}
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """A subclass names its kind of `Params`, and gets their fields as its own parameters."""
+
+    _params: ClassVar[type[Params]]
+    categorical_features: Any
+    min_weight_fraction_leaf: float
+    n_jobs: int | None
+    model_: Model
+
+    def __init_subclass__(cls, params: type[Params] | None = None, **others: Any) -> None:
+        if params is not None:
+            cls._params = params
+            fields = params.model_fields.items()
+            declared = {name: (f.default, f.description) for name, f in fields} | _OWN
+            if issubclass(cls, RegressorMixin):
+                declared = {
+                    n: about for n, about in declared.items() if n not in _NOT_FOR_REGRESSION
+                }
+            cls.__init__ = _constructor({name: value for name, (value, _) in declared.items()})  # type: ignore[method-assign]
+            listed = (
+                f"{n} : default={value!r}\n    {text}" for n, (value, text) in declared.items()
+            )
+            cls.__doc__ = "\n".join([f"{cls.__doc__}\n\nParameters\n----------", *listed])
+        super().__init_subclass__(**others)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The model as plain arrays, which are smaller and outlast changes to its classes."""
+        state = dict(super().__getstate__())
+        return state | ({"model_": self.model_.to_arrays()} if "model_" in state else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "model_" in state:
+            self.model_ = Model.from_arrays(state["model_"])
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the mean decrease in impurity. See also `model_.importance()`."""
+        check_is_fitted(self)
+        shares = {entry.name: entry.share for entry in self.model_.importance("mdi").features}
+        return np.array([shares[name] for name in self._names()])
+
+    def _names(self) -> list[str]:
+        names = getattr(self, "feature_names_in_", None)
+        return positional_names(self.n_features_in_) if names is None else list(names)
+
+    def _given_params(self, target: Target) -> Params:
+        """Only those away from their defaults, as the core treats a given one differently."""
+        given = {}
+        for name, field in self._params.model_fields.items():
+            value = getattr(self, name, field.default)
+            if name == "random_state" and not isinstance(value, Integral):
+                value = check_random_state(value).randint(2**31 - 1)
+            if type(value) is not type(field.default) or value != field.default:
+                given[name] = value
+        params, share = self._params(**given), self.min_weight_fraction_leaf
+        if not 0 <= share <= 0.5:
+            raise InputError(f"min_weight_fraction_leaf must be from 0 to 0.5, not {share}.")
+        if not share:
+            return params
+        factors = target.class_factors(params)[0][target.labels] if target.classes else 1.0
+        least = max(params.min_weight_leaf, share * float((target.weights * factors).sum()))
+        return params.model_copy(update={"min_weight_leaf": least})
+
+    def _table(self, X: Any, fitting: bool) -> Table:
+        """A numeric matrix if the model has no use for names, and otherwise named columns."""
+        if is_frame(X):
+            columns = list(frame_columns(X).values())
+            validate_data(self, X, reset=fitting, skip_check_array=True)
+        else:
+            # Left to itself numpy would turn the numbers beside text into text.
+            X = np.array(X, object) if isinstance(X, list | tuple) else X
+            may_be_text = isinstance(X, np.ndarray) and X.dtype.kind in "OU"
+            has_text = may_be_text and any(isinstance(cell, str) for cell in X.flat)
+            dtype = object if has_text else np.float64
+            X = check_array(X, dtype=dtype, ensure_all_finite=False, estimator=self, input_name="X")
+            validate_data(self, X, reset=fitting, skip_check_array=True)
+            if not (has_text or hasattr(self, "feature_names_in_")):
+                return np.asarray(X)
+            columns = list(X.T)
+        return dict(zip(self._names(), map(_without_dates, columns), strict=True))
+
+    def _fit(self, table: Table, y: Any, weight: Any, task: Task, order: Any = None) -> Self:
+        if self.categorical_features is not None:
+            table, names = dict(named_columns(table)), self._names()
+            by_position: dict[Any, str] = dict(enumerate(names))
+            for given in self.categorical_features:
+                if (name := by_position.get(given, given)) not in table:
+                    raise InputError(
+                        f"categorical_features names {given!r}, which is not a column. "
+                        + suggestion(str(given), names)
+                    )
+                table[name] = as_categorical(table[name], name)
+        if weight is not None:
+            weight = np.asarray(weight)
+        data = TrainingSet(table, y, weight=weight, task=task, class_order=order)
+        params = self._given_params(data.target)
+        self.model_ = fit(data, params, threads=effective_n_jobs(self.n_jobs))
+        return self
+
+    def _predict(self, X: Any) -> Any:
+        check_is_fitted(self, "model_")
+        matrix = self.model_.encode(self._table(X, fitting=False))
+        return self.model_.predict_encoded(matrix, effective_n_jobs(self.n_jobs))
+
+    def _target(self, y: Any, dtype: Any) -> np.ndarray:
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        y = check_array(y, dtype=dtype, ensure_2d=False, estimator=self, input_name="y")
+        return np.asarray(column_or_1d(y, warn=True))
+
+
+def _constructor(defaults: dict[str, Any]) -> Any:
+    """scikit-learn learns an estimator's parameters from this signature."""
+
+    def __init__(self: Any, **given: Any) -> None:
+        for name in given.keys() - defaults.keys():
+            raise TypeError(
+                f"{type(self).__name__} has no parameter {name!r}. {suggestion(name, defaults)}"
+            )
+        vars(self).update(defaults | given)
+
+    keywords = (Parameter(n, Parameter.KEYWORD_ONLY, default=d) for n, d in defaults.items())
+    signature = Signature([Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), *keywords])
+    vars(__init__)["__signature__"] = signature
+    return __init__
+
+
+def _without_dates(column: Any) -> Any:
+    """A date is its seconds since 1970 in UTC, as in the service, and a duration its seconds."""
+    if isinstance(column, Categorical) or column.dtype.kind not in "mM":
+        return column
+    span = column - np.datetime64(0, "s") if column.dtype.kind == "M" else column
+    return span / np.timedelta64(1, "s")
+
+
+class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    class_order: Any
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        table, y = self._table(X, fitting=True), self._target(y, None)
+        if y.dtype == object:
+            # Matching text is far quicker than sorting it, so only the distinct labels are sorted.
+            first: dict[Any, int] = {}
+            rows = np.array([first.setdefault(label, len(first)) for label in y.tolist()])
+            if None in first:
+                raise InputError("y has gaps. Leave out the rows that have no class.")
+            check_classification_targets(y[:1])
+            classes, places = np.unique(np.array(list(first), object), return_inverse=True)
+            codes = places[rows]
+        else:
+            check_classification_targets(y)
+            classes, codes = np.unique(y, return_inverse=True)
+        labels, order = Categorical(codes.astype(np.int32), tuple(classes.tolist())), None
+        if self.class_order is not None:
+            order = np.asarray(self.class_order).tolist()
+            classes = np.union1d(classes, np.array(order, object if y.dtype == object else None))
+        self._fit(table, labels, sample_weight, "ordinal" if order else "classification", order)
+        self.classes_ = classes
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row or, with `costs`, the cheapest."""
+        decisions = self._predict(X).values
+        return np.asarray(self.classes_[self._places()][decisions])
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes), in the order of `classes_`."""
+        shares = self._predict(X).probabilities
+        result = np.zeros((len(shares), len(self.classes_)))
+        result[:, self._places()] = shares
+        return result
+
+    def _places(self) -> list[int]:
+        """The model lacks classes whose rows have no weight, and may keep another order."""
+        place = {label_key(label): at for at, label in enumerate(self.classes_.tolist())}
+        return [place[label_key(label)] for label in self.model_.classes or ()]
+
+
+class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        table = self._table(X, fitting=True)
+        return self._fit(table, self._target(y, np.float64), sample_weight, "regression")
+
+    def predict(self, X: Any) -> Floats:
+        return np.asarray(self._predict(X).values)
+
+
+class TreeClassifier(_Classifier, params=TreeParams):
+    """One classification tree, by default pruned and smoothed by cross-validation."""
+
+
+class TreeRegressor(_Regressor, params=TreeParams):
+    """One regression tree, by default pruned and smoothed by cross-validation."""
+
+
+class ForestClassifier(_Classifier, params=ForestParams):
+    """A random forest of classification trees, by default calibrated out of bag."""
+
+
+class ForestRegressor(_Regressor, params=ForestParams):
+    """A random forest of regression trees."""
