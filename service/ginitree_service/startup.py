@@ -59,7 +59,7 @@ def choose_processor(settings: Settings) -> None:
 
 def load_kernels(settings: Settings) -> None:
     """Loads every kernel. At a first start one process compiles, and the others wait for it."""
-    from ginitree.warmup import is_cached, warm_up
+    from ginitree.warmup import is_cached
 
     with locked(settings, "kernels"):
         if not is_cached():
@@ -68,3 +68,11 @@ def load_kernels(settings: Settings) -> None:
             warm_up()
             return
     warm_up()
+
+
+def warm_up() -> None:
+    from ginitree import warmup
+    from ginitree_service import tables
+
+    tables.warm_up()
+    warmup.warm_up()

@@ -84,12 +84,10 @@ def backup(
 def compile_kernels() -> None:
     """Compile the kernels now, so that the first start need not."""
     from ginitree_service.settings import Settings, load
-    from ginitree_service.startup import choose_processor
+    from ginitree_service.startup import choose_processor, warm_up
 
     with _plain_errors():
         choose_processor(load(Settings))
-    from ginitree.warmup import warm_up
-
     warm_up()
 
 

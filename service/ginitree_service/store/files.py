@@ -105,7 +105,7 @@ class Bucket(Files):
         # The endpoint and the credentials come from the usual AWS_ variables.
         store = S3Store.from_url(
             url,
-            client_options={"timeout": timedelta(minutes=10)},
+            client_options={"allow_http": True, "timeout": "1h", "read_timeout": "30s"},
             retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
         )
         super().__init__(store, copies)
