@@ -1,29 +1,19 @@
-"""Fitting a forest, with out-of-bag predictions and importances along the way."""
+"""Fitting a forest, in one go or in batches."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ginitree import sampling
-from ginitree.fitted import Fitted, Meter, Unseen
-from ginitree.grower import Grower, Progress
-from ginitree.importance import corrected_decreases, mean_and_error
-from ginitree.kernels.layout import Floats, Tree
+from ginitree.bagging import Member, assemble, grow_members
+from ginitree.fitted import Fitted, Meter
+from ginitree.grower import Progress
+from ginitree.kernels.layout import Tree
 from ginitree.params import ForestParams
-from ginitree.predictor import Predictor, Visits
+from ginitree.pilots import best_settings, runs_pilots
+from ginitree.predictor import Visits
 from ginitree.problem import Problem
-from ginitree.pruning import Path
-from ginitree.threads import in_order
 from ginitree.training_set import TrainingSet
-
-
-class Member(NamedTuple):
-    """One tree, and what its out-of-bag rows told. The last two are empty if not asked for."""
-
-    predictor: Predictor
-    visits: Visits
-    corrected: Floats
 
 
 class Batches(NamedTuple):
@@ -34,10 +24,14 @@ class Batches(NamedTuple):
 
 
 def settle(
-    data: TrainingSet, params: ForestParams, *, threads: int | None = None
+    data: TrainingSet,
+    params: ForestParams,
+    *,
+    threads: int | None = None,
+    progress: Progress | None = None,
 ) -> dict[str, Any]:
     """What `auto` comes to, by parameter. It is plain JSON."""
-    return _settle(Problem(data, params, threads))
+    return _settle(Problem(data, params, threads), Meter(progress, 1).task())
 
 
 def grow_batch(
@@ -61,48 +55,30 @@ def grow_batch(
 def fit_forest(problem: Problem, progress: Progress | None, batches: Batches | None) -> Fitted:
     params = problem.params
     assert isinstance(params, ForestParams)
-    chosen = batches.chosen if batches else _settle(problem)
-    problem, count = problem.with_params(**chosen), params.n_estimators
+    tuned, count = runs_pilots(problem), params.n_estimators
+    start = tuned * min(0.5, 5000 / len(problem))
+    chosen = batches.chosen if batches else _settle(problem, Meter(progress, 1, end=start).task())
+    problem = problem.with_params(**chosen)
     if batches:
         members = (member for arrays in batches.arrays for member in _unpack(problem, arrays))
         fitted = assemble(problem, members)
     else:
-        fitted = assemble(problem, grow_members(problem, range(count), Meter(progress, count)))
+        meter = Meter(progress, count, start)
+        fitted = assemble(problem, grow_members(problem, range(count), meter))
     assert len(fitted.trees) == count
     fitted.chosen = dict(chosen)
+    if fitted.unseen:
+        fitted.unseen.chose_settings = tuned
     return fitted
 
 
-def _settle(problem: Problem) -> dict[str, Any]:
+def _settle(problem: Problem, progress: Progress) -> dict[str, Any]:
     params = problem.params
     assert isinstance(params, ForestParams)
     chosen = {"prune": "none", "smoothing": 0.0 if params.smoothing == "auto" else params.smoothing}
-    if params.max_features == "auto":
-        chosen["max_features"] = "sqrt"
-    return chosen
-
-
-def grow_members(problem: Problem, indexes: range, meter: Meter) -> Iterator[Member]:
-    params = problem.params
-    assert isinstance(params, ForestParams)
-    grower, bags = Grower(problem), sampling.Bags(problem.target, params)
-    out_of_bag = params.self_evaluation or params.calibration != "none"
-
-    def member(index: int) -> Member:
-        weights, advance = bags.draw(index), meter.task()
-        tree = grower.grow(weights, sampling.stream(params.random_state, index), advance)
-        if params.ccp_alpha is not None:
-            path = Path(tree, problem.risk)
-            tree, _ = path.subtree(path.step_at(params.ccp_alpha))
-        predictor, visits, corrected = problem.predictor(tree), Visits.none(), np.empty(0)
-        if out_of_bag and len(rows := np.flatnonzero(weights == 0).astype(np.uint32)):
-            visits = predictor.all_visits(problem.source.matrix, rows)
-            if params.self_evaluation:
-                corrected = corrected_decreases(problem, tree, visits)
-        advance(1.0)
-        return Member(predictor, visits, corrected)
-
-    return in_order(member, indexes, problem.threads)
+    if runs_pilots(problem):
+        return chosen | best_settings(problem, progress)
+    return chosen | ({"max_features": "sqrt"} if params.max_features == "auto" else {})
 
 
 def _unpack(problem: Problem, arrays: Mapping[str, np.ndarray]) -> Iterator[Member]:
@@ -112,21 +88,3 @@ def _unpack(problem: Problem, arrays: Mapping[str, np.ndarray]) -> Iterator[Memb
         *parts, corrected = (np.array(arrays[f"{index}.{part}"]) for part in range(size))
         tree, visits = Tree(*parts[: len(Tree._fields)]), Visits(*parts[len(Tree._fields) :])
         yield Member(problem.predictor(tree), visits, corrected)
-
-
-def assemble(problem: Problem, members: Iterable[Member]) -> Fitted:
-    fitted, importances = Fitted([], {}), []
-    # Untouched zeros take no memory.
-    outputs, votes = np.zeros((len(problem), problem.risk.n_classes or 1)), np.zeros(len(problem))
-    for predictor, visits, corrected in members:
-        fitted.trees += predictor.trees
-        if len(visits.rows):
-            predictor.add(visits, outputs)
-            votes[visits.rows] += 1.0  # A row that is listed twice is still counted once.
-        if len(corrected):
-            importances.append(corrected)
-    if len(rows := np.flatnonzero(votes)):
-        fitted.unseen = Unseen("out_of_bag", rows, outputs[rows] / votes[rows, None], False)
-    if importances:
-        fitted.figures["corrected"] = mean_and_error(importances)
-    return fitted

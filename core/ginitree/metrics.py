@@ -10,6 +10,7 @@ from ginitree.schemas import CalibrationBin, ClassMetrics, Evaluation, Evaluatio
 from ginitree.target import Target
 
 _CURVE_POINTS = 101
+_ALL_CURVE_POINTS = 600  # Shared among the classes, as each model in a list carries them.
 _CALIBRATION_BINS = 10
 
 
@@ -26,7 +27,7 @@ def evaluate(
         measures = _regression(outputs[:, 0], target.numbers, target.weights)
     else:
         measures = _decisions(target, decide(outputs, costs), costs)
-        measures |= _probabilities(outputs, target.labels, target.weights)
+        measures |= _probabilities(outputs, target.labels, target.weights, measures["per_class"])
     return Evaluation(
         method=method,
         rows=len(target),
@@ -91,7 +92,9 @@ def _decisions(target: Target, predicted: np.ndarray, costs: Floats | None) -> d
     return measures
 
 
-def _probabilities(outputs: Floats, truth: np.ndarray, weights: Floats) -> dict[str, Any]:
+def _probabilities(
+    outputs: Floats, truth: np.ndarray, weights: Floats, per_class: list[ClassMetrics]
+) -> dict[str, Any]:
     hit = outputs[np.arange(len(truth)), truth]
     measures: dict[str, Any] = {
         "log_loss": np.average(-np.log(np.maximum(hit, np.finfo(float).eps)), weights=weights)
@@ -101,15 +104,19 @@ def _probabilities(outputs: Floats, truth: np.ndarray, weights: Floats) -> dict[
     present = np.flatnonzero(np.bincount(truth))
     binary = outputs.shape[1] == 2
     if len(present) > 1:
-        areas = []
+        areas, points = [], _CURVE_POINTS if binary else max(_ALL_CURVE_POINTS // len(present), 3)
+        by_class = np.ascontiguousarray(outputs.T)
         for k in [1] if binary else present:
-            false, true = _roc(outputs[:, k], truth == k, weights)
-            areas.append(np.trapezoid(true, false))
+            false, true = _roc(by_class[k], truth == k, weights)
+            areas.append(float(np.trapezoid(true, false)))
+            along = np.linspace(0, 2, min(points, _CURVE_POINTS))
+            kept = np.unique(np.minimum(np.searchsorted(false + true, along), len(true) - 1))
+            curve = list(zip(false[kept].tolist(), true[kept].tolist(), strict=True))
+            if binary:
+                measures["roc_curve"] = curve
+            else:
+                per_class[k].roc_auc, per_class[k].roc_curve = areas[-1], curve
         measures["roc_auc"] = np.mean(areas)
-        if binary:
-            along = np.linspace(0, 2, _CURVE_POINTS)
-            points = np.unique(np.minimum(np.searchsorted(false + true, along), len(true) - 1))
-            measures["roc_curve"] = list(zip(false[points], true[points], strict=True))
     claimed = np.ones(len(truth), np.int64) if binary else outputs.argmax(axis=1)
     confidence = outputs[np.arange(len(truth)), claimed]
     measures["calibration_curve"] = _calibration_curve(confidence, claimed == truth, weights)

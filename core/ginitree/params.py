@@ -330,7 +330,8 @@ class ForestParams(Params):
     ] = Field(
         "auto",
         description="How many features each node draws: `sqrt` or `log2` of their number, a "
-        "count, a share, or null for all.",
+        "count, a share, or null for all. With `auto`, pilot forests choose it, along with "
+        "`splitter`, `min_samples_leaf` and the sampling unless those are given.",
     )
     bootstrap: bool = Field(True, description="Draw each tree's rows with replacement.")
     max_samples: Annotated[

@@ -13,7 +13,7 @@ from ginitree.kernels.layout import Data, Floats, Indexes, Records, Tree
 from ginitree.params import ForestParams, Params, Task
 from ginitree.predictor import Predictor, missing_rule
 from ginitree.pruning import Risk
-from ginitree.ranking import fill_gaps, rank_table, typical_value
+from ginitree.ranking import rank_table
 from ginitree.threads import thread_count
 from ginitree.training_set import TrainingSet, check_params
 
@@ -34,15 +34,20 @@ class Problem:
         check_params(data.target, params, [feature.name for feature in data.features])
         self.source, self.target, self.params = data, data.target, params
         self.risk = Risk.of(params, data.target.task, data.target.classes)
-        weights, columns = data.target.weights, data.columns
-        self.fills = None
-        if params.missing == "impute":
-            self.fills = np.array([typical_value(column, weights) for column in columns])
-            columns = list(map(fill_gaps, columns, self.fills))
         features = _feature_records(data.features, params)
+        key = (params.max_bins, params.missing == "impute")
+        ranked = data.ranked.get(key)
+        if ranked is None:
+            ranked = rank_table(data.columns, data.target.weights, *key, self.threads)
+            data.ranked = {key: ranked}
+        self.fills = ranked.fills
+        for field, values in zip(
+            ("gap", "first_value", "rank_bytes", "column"), ranked.places.T, strict=True
+        ):
+            features[field] = values
         self.data = Data(
             features,
-            *rank_table(columns, weights, params.max_bins, self.threads, features),
+            *ranked.tables,
             data.target.labels,
             data.target.numbers,
             *data.target.class_factors(params),

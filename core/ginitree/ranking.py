@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ginitree.columns import Categorical, Column
-from ginitree.kernels.layout import Floats, Indexes, Records
+from ginitree.kernels.layout import Floats, Indexes
 from ginitree.kernels.ranks import rank_sorted, rank_whole_numbers
 from ginitree.threads import in_order
 
@@ -20,34 +20,33 @@ class Scale(NamedTuple):
     highest: Floats
 
 
+class Ranked(NamedTuple):
+    tables: tuple[np.ndarray, np.ndarray, np.ndarray, Floats, Floats]  # As `Data` holds them.
+    places: np.ndarray  # By feature: its gap, first value, bytes for a rank, and column.
+    fills: Floats | None  # What was imputed for each feature's gaps.
+
+
 def rank_table(
-    columns: Sequence[Column],
-    weights: Floats,
-    max_bins: int | None,
-    threads: int,
-    features: Records,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, Floats, Floats]:
-    """The tables of ranks and of values that `Data` holds. `features` learns where each one is."""
+    columns: Sequence[Column], weights: Floats, max_bins: int | None, impute: bool, threads: int
+) -> Ranked:
+    fills = None
+    if impute:
+        fills = np.array([typical_value(column, weights) for column in columns])
+        columns = list(map(fill_gaps, columns, fills))
     # Room for the worst case costs nothing, as memory is only taken where it is written.
     shape = (len(columns), len(weights))
     tables = {size: np.empty(shape, f"u{size}") for size in (1, 2, 4)}
     lowest = np.empty(len(columns) * min(len(weights), max_bins or len(weights)))
     highest = lowest if max_bins is None else np.empty_like(lowest)
-    filled, end = dict.fromkeys(tables, 0), 0
-    scales = in_order(lambda column: rank_column(column, weights, max_bins), columns, threads)
-    for about, scale in zip(features, scales, strict=True):
+    filled, end, places = dict.fromkeys(tables, 0), 0, []
+    for scale in in_order(lambda each: rank_column(each, weights, max_bins), columns, threads):
         size, values = np.min_scalar_type(scale.gap).itemsize, slice(end, end + len(scale.lowest))
-        about.gap, about.first_value, about.rank_bytes, about.column = (
-            scale.gap,
-            end,
-            size,
-            filled[size],
-        )
+        places.append((scale.gap, end, size, filled[size]))
         tables[size][filled[size]], lowest[values] = scale.ranks, scale.lowest
         if max_bins is not None:
             highest[values] = scale.highest
         filled[size], end = filled[size] + 1, values.stop
-    return tables[1], tables[2], tables[4], lowest, highest
+    return Ranked((tables[1], tables[2], tables[4], lowest, highest), np.array(places), fills)
 
 
 def rank_column(column: Column, weights: Floats, max_bins: int | None) -> Scale:

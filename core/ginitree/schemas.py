@@ -199,6 +199,10 @@ class ClassMetrics(Schema):
     """Null if the class was never predicted."""
     recall: float | None
     """Null if no row has the class."""
+    roc_auc: float | None = None
+    """With more than two classes, of this one against the rest."""
+    roc_curve: list[tuple[float, float]] | None = None
+    """The false and true positive rates behind `roc_auc`, thinned."""
 
 
 class CalibrationBin(Schema):

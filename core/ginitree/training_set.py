@@ -38,6 +38,7 @@ class TrainingSet:
         whole = len(self.target) == self.target.given_rows
         self.columns: list[Column] = []
         self.features: list[Feature] = []
+        self.ranked: dict[object, Any] = {}  # The last ranks made, for the next fit to use again.
         for name in sorted(given):
             column = columns.as_column(given[name], name)
             if len(column) != self.target.given_rows:
@@ -65,7 +66,7 @@ class TrainingSet:
 
     def with_columns(self, features: list[Feature], values: list[Column]) -> Self:
         other = copy(self)
-        other.features, other.columns = features, values
+        other.features, other.columns, other.ranked = features, values, {}
         vars(other).pop("matrix", None)
         return other
 

@@ -1,0 +1,66 @@
+"""Growing trees on bags of rows, with out-of-bag predictions and importances along the way."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ginitree import sampling
+from ginitree.fitted import Fitted, Meter, Unseen
+from ginitree.grower import Grower
+from ginitree.importance import corrected_decreases, mean_and_error
+from ginitree.kernels.layout import Floats
+from ginitree.params import ForestParams
+from ginitree.predictor import Predictor, Visits
+from ginitree.problem import Problem
+from ginitree.pruning import Path
+from ginitree.threads import in_order
+
+
+class Member(NamedTuple):
+    """One tree, and what its out-of-bag rows told. The last two are empty if not asked for."""
+
+    predictor: Predictor
+    visits: Visits
+    corrected: Floats
+
+
+def grow_members(problem: Problem, indexes: range, meter: Meter) -> Iterator[Member]:
+    params = problem.params
+    assert isinstance(params, ForestParams)
+    grower, bags = Grower(problem), sampling.Bags(problem.target, params)
+    out_of_bag = params.self_evaluation or params.calibration != "none"
+
+    def member(index: int) -> Member:
+        weights, advance = bags.draw(index), meter.task()
+        tree = grower.grow(weights, sampling.stream(params.random_state, index), advance)
+        if params.ccp_alpha is not None:
+            path = Path(tree, problem.risk)
+            tree, _ = path.subtree(path.step_at(params.ccp_alpha))
+        predictor, visits, corrected = problem.predictor(tree), Visits.none(), np.empty(0)
+        if out_of_bag and len(rows := np.flatnonzero(weights == 0).astype(np.uint32)):
+            visits = predictor.all_visits(problem.source.matrix, rows)
+            if params.self_evaluation:
+                corrected = corrected_decreases(problem, tree, visits)
+        advance(1.0)
+        return Member(predictor, visits, corrected)
+
+    return in_order(member, indexes, problem.threads)
+
+
+def assemble(problem: Problem, members: Iterable[Member]) -> Fitted:
+    fitted, importances = Fitted([], {}), []
+    # Untouched zeros take no memory.
+    outputs, votes = np.zeros((len(problem), problem.risk.n_classes or 1)), np.zeros(len(problem))
+    for predictor, visits, corrected in members:
+        fitted.trees += predictor.trees
+        if len(visits.rows):
+            predictor.add(visits, outputs)
+            votes[visits.rows] += 1.0  # A row that is listed twice is still counted once.
+        if len(corrected):
+            importances.append(corrected)
+    if len(rows := np.flatnonzero(votes)):
+        fitted.unseen = Unseen("out_of_bag", rows, outputs[rows] / votes[rows, None], False)
+    if importances:
+        fitted.figures["corrected"] = mean_and_error(importances)
+    return fitted

@@ -1,0 +1,113 @@
+"""Choosing a forest's settings from a few small forests, by their out-of-bag scores."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ginitree import sampling
+from ginitree.bagging import assemble, grow_members
+from ginitree.calibration import fit_calibration
+from ginitree.fitted import AUTO_MIN_ROWS, Meter
+from ginitree.grower import Progress
+from ginitree.kernels.layout import Floats
+from ginitree.metrics import squared_errors
+from ginitree.params import ForestParams
+from ginitree.problem import Problem
+
+# From here up the cheapest setting is the one to beat, and the others draw fewer features.
+_LARGE = 10_000
+_SUBSAMPLE = {"bootstrap": False, "max_samples": 0.8}
+
+
+def runs_pilots(problem: Problem) -> bool:
+    params = problem.params
+    assert isinstance(params, ForestParams)
+    return (
+        params.max_features == "auto"
+        and len(problem) >= AUTO_MIN_ROWS
+        and params.selection == "gain"
+        # Balanced bags tilt the probabilities on purpose, which a Brier score would punish.
+        and params.sampling != "balanced"
+        and _left_out(params, len(problem)) >= 0.1
+    )
+
+
+def best_settings(problem: Problem, progress: Progress) -> dict[str, Any]:
+    """The first candidate, unless others beat it by more than a standard error."""
+    params, size = problem.params, len(problem)
+    assert isinstance(params, ForestParams)
+    candidates = _candidates(params, size, len(problem.source.features))
+    wanted = min(max(3000, size // 25), 10_000)
+    seed = sampling.stream(params.random_state, sampling.PILOTS)
+    changes: dict[str, Any] = {"random_state": seed >> 11, "self_evaluation": False}
+    if isinstance(params.max_samples, int):
+        changes["max_samples"] = params.max_samples / size
+    if size > wanted:
+        rows = sampling.evenly(sampling.stratified_order(problem.target, seed), wanted)
+        problem = Problem(
+            problem.source.take(rows), params.model_copy(update=changes), problem.threads
+        )
+    # Each row should be out of bag equally often for every candidate.
+    votes = 0.37 * min(max(100_000 / len(problem), 32), 100, max(params.n_estimators, 24))
+    meter = Meter(progress, len(candidates), end=1.0)
+    losses = np.array(
+        [_losses(problem.with_params(**changes | each), votes, meter.task()) for each in candidates]
+    )
+    scored = ~np.isnan(losses).any(axis=0)
+    weights = problem.leaf_weights(scored)
+    weights, excess = weights / weights.sum(), losses[:, scored] - losses[0, scored]
+    mean = (excess * weights).sum(axis=1)
+    error = np.linalg.norm((excess - mean[:, None]) * weights, axis=1)
+    return candidates[int(np.argmin(mean + error))]
+
+
+def _candidates(params: ForestParams, rows: int, features: int) -> list[dict[str, Any]]:
+    """Settings to try, without those that the user gave."""
+
+    def drawing(times: float, **others: Any) -> dict[str, Any]:
+        return {"max_features": min(int(times * math.sqrt(features)), features), **others}
+
+    large = rows >= _LARGE
+    textbook = drawing(1)
+    smooth = drawing(2.5 if large else 4, splitter="random")
+    candidates = [
+        *([textbook, smooth] if large else [smooth, textbook]),
+        drawing(2 if large else 3),  # For a few features that matter among many.
+        drawing(1.5, splitter="random", **_SUBSAMPLE),  # For classes that hardly overlap.
+        drawing(1.5, min_samples_leaf=8),  # For noisy targets.
+    ]
+    given = params.model_fields_set
+    if given & {"sampling", *_SUBSAMPLE}:
+        given = given | set(_SUBSAMPLE)
+    allowed = [
+        {k: v for k, v in each.items() if k == "max_features" or k not in given}
+        for each in candidates
+    ]
+    return [each for index, each in enumerate(allowed) if each not in allowed[:index]]
+
+
+def _left_out(params: ForestParams, rows: int) -> float:
+    """The share of the rows that a bag leaves out."""
+    wanted = params.max_samples or 1.0
+    share = wanted / rows if isinstance(wanted, int) else wanted
+    return math.exp(-share) if params.bootstrap else 1 - share
+
+
+def _losses(problem: Problem, votes: float, progress: Progress) -> Floats:
+    """Each row's out-of-bag loss, after the calibration that the forest would get; or NaN."""
+    params = problem.params
+    assert isinstance(params, ForestParams)
+    count = math.ceil(votes / _left_out(params, len(problem)))
+    members = grow_members(
+        problem.with_params(calibration="auto"), range(count), Meter(progress, count, end=1.0)
+    )
+    unseen, losses = assemble(problem, members).unseen, np.full(len(problem), np.nan)
+    assert unseen
+    outputs, truth = unseen.outputs, problem.target.truth[unseen.rows]
+    if outputs.shape[1] > 1 and params.calibration != "none":
+        outputs = fit_calibration("power", outputs, truth, problem.leaf_weights(unseen.rows))(
+            outputs
+        )
+    losses[unseen.rows] = squared_errors(outputs, truth)
+    return losses
