@@ -38,7 +38,7 @@ def best_settings(problem: Problem, progress: Progress) -> dict[str, Any]:
     params, size = problem.params, len(problem)
     assert isinstance(params, ForestParams)
     candidates = _candidates(params, size, len(problem.source.features))
-    wanted = min(max(3000, size // 25), 10_000)
+    wanted = min(max(3000, size // 25), 10_000) if size >= _LARGE else 5000
     seed = sampling.stream(params.random_state, sampling.PILOTS)
     changes: dict[str, Any] = {"random_state": seed >> 11, "self_evaluation": False}
     if isinstance(params.max_samples, int):
@@ -49,7 +49,7 @@ def best_settings(problem: Problem, progress: Progress) -> dict[str, Any]:
             problem.source.take(rows), params.model_copy(update=changes), problem.threads
         )
     # Each row should be out of bag equally often for every candidate.
-    votes = 0.37 * min(max(100_000 / len(problem), 32), 100, max(params.n_estimators, 24))
+    votes = 0.37 * min(max(200_000 / size, 32), 100, max(params.n_estimators, 24))
     meter = Meter(progress, len(candidates), end=1.0)
     losses = np.array(
         [_losses(problem.with_params(**changes | each), votes, meter.task()) for each in candidates]
@@ -70,12 +70,13 @@ def _candidates(params: ForestParams, rows: int, features: int) -> list[dict[str
 
     large = rows >= _LARGE
     textbook = drawing(1)
-    smooth = drawing(2.5 if large else 4, splitter="random")
+    smooth = drawing(2.5 if large else 3, splitter="random")
     candidates = [
         *([textbook, smooth] if large else [smooth, textbook]),
         drawing(2 if large else 3),  # For a few features that matter among many.
         drawing(1.5, splitter="random", **_SUBSAMPLE),  # For classes that hardly overlap.
         drawing(1.5, min_samples_leaf=8),  # For noisy targets.
+        *([] if large else [drawing(4, splitter="random", **_SUBSAMPLE)]),
     ]
     given = params.model_fields_set
     if given & {"sampling", *_SUBSAMPLE}:
