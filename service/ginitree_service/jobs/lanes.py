@@ -76,6 +76,10 @@ class Lanes:
             }
             self._client.enqueue_in_transaction(connection, options, job_id, name)
 
+    def hurry(self) -> None:
+        """Has this worker look for a part now, and not at its next poll."""
+        DBOS.wake_queue("parts")
+
     def close(self) -> None:
         self._client.destroy()
 

@@ -18,7 +18,7 @@ from ginitree_service.store.tasks import WHOLE, Task, part_stem
 Json = dict[str, Any]
 Value = TypeVar("Value")
 
-_LOOK_SECONDS = 0.1
+_LOOK_SECONDS = 0.05
 
 
 class JobEndedError(Exception):
@@ -97,6 +97,7 @@ class Run:
                             connection, self.job_id, part, name, named[part], cost
                         )
                 out.update(new)
+                self._bench.lanes.hurry()
             states = tasks.states(self.job_id, out)
             ended = {part: result for part, (_, result) in states.items() if result is not None}
             done = len(results) + sum(fraction for fraction, _ in states.values())

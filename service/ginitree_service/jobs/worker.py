@@ -21,11 +21,14 @@ from ginitree_service.settings import Settings
 from ginitree_service.store import Store
 from ginitree_service.store.database import plain_failures
 from ginitree_service.store.sweep import sweep
+from ginitree_service.store.tasks import WHOLE
 
 log = logging.getLogger(__name__)
 
 _BEATS_IN_A_TIMEOUT = 6
 _HOUSEKEEPING_SECONDS = 2.0
+# About how long after a workflow returns DBOS has room for the next.
+_SLOT_FREE_SECONDS = 0.015
 
 
 class Worker:
@@ -63,6 +66,8 @@ class Worker:
         @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
         def run_task(job_id: str, name: str) -> None:
             DBOS.run_step({"name": "run"}, self._runner.run, job_id, name)
+            if name != WHOLE:
+                threading.Timer(_SLOT_FREE_SECONDS, self._lanes.hurry).start()
 
         DBOS.launch()
         self._adopt()

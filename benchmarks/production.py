@@ -1,0 +1,153 @@
+"""The service under strain: predicting during training, adding a worker, and a long mixed load."""
+
+import http.client
+import itertools
+import json
+import re
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import QUICK, brief, generated, ratio
+from tests.service.server import TEXTBOOK_FOREST, Server, Worker, eventually, strict
+
+NAMES = [f"x{index}" for index in range(20)]
+
+
+@contextmanager
+def service(**settings):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(Path(folder), worker_nice=19, **settings) as server,
+    ):
+        yield server
+
+
+def as_csv(rows):
+    part, _ = generated(rows)
+    lines = [",".join(map(str, row)) for row in np.column_stack([part.matrix, part.y]).tolist()]
+    return "\n".join([",".join([*NAMES, "y"]), *lines])
+
+
+def forest(dataset_id, trees):
+    params = {**TEXTBOOK_FOREST, "n_estimators": trees}
+    return {"dataset_id": dataset_id, "target": "y", "kind": "forest", "params": params}
+
+
+def latencies(server, ref, seconds):
+    """Milliseconds for one row at a time, with pauses as between independent callers."""
+    body, taken = json.dumps({"rows": [dict.fromkeys(NAMES, 0.5)]}).encode(), []
+    end = time.perf_counter() + seconds
+    with closing(http.client.HTTPConnection("127.0.0.1", server.base_url.port)) as connection:
+        while (start := time.perf_counter()) < end:
+            headers = {"Content-Type": "application/json"}
+            connection.request("POST", f"/v1/models/{ref}/predict", body, headers)
+            reply = connection.getresponse()
+            content = reply.read()
+            taken.append(1000 * (time.perf_counter() - start))
+            assert reply.status == 200, content
+            time.sleep(0.001)
+    return taken
+
+
+def during_training():
+    """Milliseconds for a one-row prediction by 100 trees, while a forest trains on every core"""
+    yield "Percentile", "Idle", "During training", "Ratio"
+    seconds, idle, busy = 0.5 if QUICK else 6, [], []
+    with service() as server:
+        server.train(as_csv(2000 if QUICK else 10_000), name="m", kind="forest", params={})
+        job = forest(server.upload(as_csv(5000 if QUICK else 100_000))["id"], 2000)
+        latencies(server, "m", 0.5)
+        for _ in range(3):
+            idle += latencies(server, "m", seconds)
+            job_id = server.submit(**job)["id"]
+            eventually(lambda job_id=job_id: server.job(job_id)["progress"] > 0.02)
+            busy += latencies(server, "m", seconds)
+            assert strict(server.post(f"/v1/jobs/{job_id}/cancel"))["status"] == "cancelled"
+            time.sleep(0.5 if QUICK else 4)
+    for percentile in (50, 99):
+        calm, strained = (np.percentile(taken, percentile) for taken in (idle, busy))
+        yield percentile, brief(calm), brief(strained), ratio(strained, calm)
+
+
+def two_workers():
+    """Seconds for one job on 100k × 20, by workers of one thread each"""
+    yield "Job", "One worker", "Two workers", "Speed-up"
+    settings = {"threads": 1, "spread_seconds": 0.1 if QUICK else 10}
+    with service(run_jobs=False, **settings) as server, ExitStack() as workers:
+        dataset_id = server.upload(as_csv(1000 if QUICK else 100_000))["id"]
+        jobs = {
+            "A forest of 600 trees": forest(dataset_id, 600),
+            "6 folds of 100 trees": forest(dataset_id, 100)
+            | {"type": "cross_validate", "folds": 6},
+        }
+
+        def seconds(job):
+            start = time.perf_counter()
+            assert server.job(server.submit(**job)["id"], wait=290)["status"] == "succeeded"
+            return time.perf_counter() - start
+
+        times = []
+        for _ in range(2):
+            workers.enter_context(Worker(server.data_dir.parent, **settings))
+            times.append([seconds(job) for job in jobs.values()])
+    for name, one, two in zip(jobs, *times, strict=True):
+        yield name, brief(one), brief(two), f"{one / two:.2f}×"
+
+
+def resident_mib(pid):
+    return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def mixed_load():
+    """Ten minutes of predicting, explaining, uploading, training, moving an alias and deleting"""
+    yield "Minute", "Requests", "Errors", "Median MiB of the API", "Median MiB of the worker"
+    table, done = as_csv(1000 if QUICK else 5000), threading.Event()
+    kinds = itertools.cycle(["tree", "forest"])
+
+    def renew(server):
+        model = server.train(table, name="m", kind=next(kinds), params={})
+        strict(server.put("/v1/models/m/aliases/live", json={"version": model["version"]}))
+        paths = [f"jobs/{model['job_id']}", f"datasets/{model['dataset_id']}"]
+        for path in paths + [f"models/m@{model['version'] - 1}"] * (model["version"] > 1):
+            server.delete(f"/v1/{path}").raise_for_status()
+
+    def look(server):
+        server.predict("m@live", table)
+        strict(server.post("/v1/models/m@live/explain", json={"rows": [dict.fromkeys(NAMES, 0)]}))
+        strict(server.get("/v1/models"))
+        time.sleep(0.1)
+
+    def keep(action, server):
+        while not done.is_set():
+            try:
+                action(server)
+            except Exception as error:
+                errors.append(error)
+
+    errors = []
+    with service() as server, ThreadPoolExecutor() as pool:
+        renew(server)
+        for action in (renew, look, lambda server: latencies(server, "m@live", 1)):
+            pool.submit(keep, action, server)
+        try:
+            pids = server.process.pid, server.worker_pid
+            for minute in range(1, 3 if QUICK else 11):
+                sizes = []
+                for _ in range(2 if QUICK else 60):
+                    time.sleep(1)
+                    sizes.append([resident_mib(pid) for pid in pids])
+                requests = int(server.metric("requests_total"))
+                yield minute, requests, len(errors), *map(brief, np.median(sizes, axis=0))
+        finally:
+            done.set()
+    if errors:
+        raise errors[0]
+
+
+TABLES = (during_training, two_workers, mixed_load)
