@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import openpyxl
+import polars as pl
 from arro3.core import Table as ArrowTable
 from arro3.io import write_parquet
 
@@ -71,6 +72,13 @@ def workbook(**sheets):
             sheet.append(row)
     sink = io.BytesIO()
     book.save(sink)
+    return sink.getvalue()
+
+
+def polars_file(columns, write, compression="uncompressed"):
+    sink = io.BytesIO()
+    frame = pl.DataFrame(ArrowTable.from_pydict(columns) if isinstance(columns, dict) else columns)
+    getattr(frame, write)(sink, compression=compression)
     return sink.getvalue()
 
 

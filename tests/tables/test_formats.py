@@ -18,7 +18,16 @@ from ginitree_service.tables import (
     table_from_columns,
 )
 from tests.data import manifest, table_path
-from tests.tables.support import arrow_file, as_list, encoded, read, train, values, workbook
+from tests.tables.support import (
+    arrow_file,
+    as_list,
+    encoded,
+    polars_file,
+    read,
+    train,
+    values,
+    workbook,
+)
 
 CLEAN = """city,price,since,member
 Zürich,1234.5,2024-01-31,true
@@ -109,6 +118,10 @@ FORMS = {
     "parquet, other types": arrow_file(OTHER_ARROW),
     "arrow file": arrow_file(ARROW, write_ipc),
     "arrow stream": arrow_file(OTHER_ARROW, write_ipc_stream, compression="zstd"),
+    "arrow file from polars": polars_file(ARROW, "write_ipc"),
+    "arrow file from polars, with a dictionary": polars_file(OTHER_ARROW, "write_ipc", "lz4"),
+    "arrow stream from polars": polars_file(OTHER_ARROW, "write_ipc_stream"),
+    "parquet from polars": polars_file(OTHER_ARROW, "write_parquet"),
     "xlsx": workbook(data=[NAMES, *ROWS]),
     "xlsx, offset, after notes": workbook(
         notes=[["Read me"], ["first"]],
@@ -196,6 +209,12 @@ def test_narrow_and_long_arrow_numbers_read_as_their_text_would():
         "long": ["9007199254740993", None],
         "unsigned": ["18446744073709551615", "1"],
     }
+
+
+def test_a_duration_is_in_seconds_in_parquet_as_in_arrow():
+    spans = {"span": Array([7_200_000], DataType.int64()).cast(DataType.duration("ms"))}
+    for write in ("write_parquet", "write_ipc"):
+        assert values(read(polars_file(spans, write))) == {"span": [7200]}
 
 
 def test_tensors_become_columns():

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 from arro3.core import Array, DataType
-from arro3.io import write_ipc_stream
+from arro3.io import write_ipc, write_ipc_stream
 
 from ginitree_service.tables import (
     TableError,
@@ -184,10 +184,11 @@ COLUMNS = {"n": Array(np.arange(9.0)), "t": Array(list("abcdefghi"), DataType.st
     [
         arrow_file(COLUMNS),
         arrow_file(COLUMNS, write_ipc_stream),
+        arrow_file(COLUMNS, write_ipc),
         workbook(data=[["n", "t"], [1, "a"]]),
         b'{"rows": [{"n": 1.5, "t": "a"}, {"n": null}]}',
     ],
-    ids=["parquet", "arrow", "xlsx", "json"],
+    ids=["parquet", "arrow", "arrow file", "xlsx", "json"],
 )
 def test_a_damaged_file_gives_a_message_or_a_table(data):
     rng, refused = random.Random(5), 0

@@ -5,13 +5,14 @@ import io
 import zipfile
 
 import numpy as np
+import polars as pl
 import pytest
 from arro3.core import Array, DataType
 from arro3.io import write_ipc_stream
 
 from ginitree_service.tables import Limits, TableError, TooLargeError
 from ginitree_service.tables.from_csv import LARGE_BYTES
-from tests.tables.support import arrow_file, read, values, workbook
+from tests.tables.support import arrow_file, polars_file, read, values, workbook
 
 TOTALS = "city,sales,kind\nOslo,1,a\nBern,2,b\nRome,4,a\nTotal,7,\n"
 UNITS = "city,mass,length\n,kg,m\nOslo,1,2\nBern,3,4\n"
@@ -35,6 +36,8 @@ NUMBERS = {"x": Array(np.arange(100.0))}
         ("5.1,3.5,ash\n4.9,3,elm\n", "look like data.* header_row=0"),
         (TOTALS, "Row 4 of column 'city' holds 'Total'.* totals_row=drop"),
         ("a,b\n1,5\n2,6\n3,7\n4,8\n10,26\n", "Row 5 .* totals row"),
+        ('```json\n[{"a": 1}]\n```', "not valid JSON.* code fence"),
+        ('// rows\n{"a": 1}\n{"a": 2}', "not valid JSON.* comment"),
         (UNITS, "Row 1 of column 'mass' holds 'kg'.* units_row=drop"),
         ("a\nZürich".encode("cp1252"), "Line 2 is not UTF-8 .* charset=windows-1252"),
         ("a,b\n1,2".encode("utf-16-le"), "charset=utf-16-le"),
@@ -113,6 +116,12 @@ SMALL_BUT_VAST = {
     "parquet dictionary": arrow_file({"x": REPEATED}),
     "arrow buffers": arrow_file({"x": REPEATED}, write_ipc_stream, compression="zstd"),
     "arrow dictionary": arrow_file({"x": AS_DICTIONARY}, write_ipc_stream),
+    "arrow views": polars_file(pl.select(x=pl.repeat("x" * 2000, 1000)), "write_ipc"),
+    "arrow booleans": arrow_file(
+        {"x": Array.from_numpy(np.zeros(300_000, bool))}, write_ipc_stream
+    ),
+    "json lists": "[" + "[]," * 20_000 + "[]]",
+    "json numbers": gzip.compress(b'{"columns": {"x": [' + b"1," * 100_000 + b"1]}}"),
     "xlsx part": edited_workbook((b"<sheetData>", b"<sheetData>" + b" " * 10**6)),
     "xlsx far cell": edited_workbook((b'r="B201"', b'r="Z99999"')),
     "xlsx long text": edited_workbook((b"word", b"w" * 30_000)),
@@ -125,6 +134,14 @@ def test_the_byte_limit_counts_what_a_file_unpacks_to(form):
     assert len(SMALL_BUT_VAST[form]) < 100_000
     with pytest.raises(TooLargeError, match="1,000,000 bytes"):
         read(SMALL_BUT_VAST[form], Limits(max_bytes=10**6))
+
+
+def test_endless_lines_and_endless_blank_lines_are_refused():
+    with pytest.raises(TooLargeError, match="A line is longer"):
+        read("a," * 20_000_000)
+    for header in ("a,b", '"a",b'):
+        with pytest.raises(TooLargeError, match="max_rows"):
+            read(header + "\n1,2" + "\n" * 200_000 + " \n", Limits(max_rows=10))
 
 
 THREE_ROWS = Array([1, 5, 2], DataType.int64())

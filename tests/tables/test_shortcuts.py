@@ -15,6 +15,7 @@ from ginitree_service.tables import (
     from_json,
     load_table,
     profile,
+    reader,
     save_table,
     table_from_columns,
 )
@@ -144,6 +145,38 @@ def test_rough_keys_never_part_two_spellings_of_one_category(case_sensitive):
     rough_of = {}
     for text, rough in zip(texts, rough_keys(texts), strict=True):
         assert rough_of.setdefault(category_key(text, case_sensitive), rough) == rough, text
+
+
+TIDY = "".join(f'r{n},{n / 8},"a,\n{n % 3}"\n' for n in range(300))
+
+
+@pytest.mark.parametrize(
+    ("text", "streams"),
+    [
+        ("id,x,t\n" + TIDY, True),
+        ("\ufeffsep=,\nTitle\n\nid,x,t\n" + TIDY + ",,\n", True),
+        ("id,x,t\n" + TIDY + "Total,5606.25,\n", True),
+        ("id,x,t\n" + TIDY + 'r, 1, "padded"\n', False),
+        ("id,x,t\n" + TIDY + "r,1,a,extra\n", False),
+        ("id,x,t\n" + TIDY + "r,1,\udcfc\n", False),
+    ],
+    ids=["tidy", "titles", "totals", "padded", "ragged", "not UTF-8"],
+)
+def test_a_file_on_disk_reads_as_its_bytes_do(monkeypatch, tmp_path, text, streams):
+    def result(source):
+        try:
+            table = reader.read_table(source)
+        except TableError as error:
+            return str(error)
+        return values(table), table.notices
+
+    data, path = text.encode(errors="surrogateescape"), tmp_path / "table"
+    path.write_bytes(data)
+    expected = result(data)
+    monkeypatch.setattr(reader, "HEAD_BYTES", 2000)
+    if streams:
+        monkeypatch.delattr(reader, "read_csv")
+    assert result(path) == expected
 
 
 def test_packed_text_comes_back_whole_across_chunks(tmp_path):

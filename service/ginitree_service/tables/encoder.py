@@ -150,9 +150,11 @@ def _encode_column(
             example = (
                 "2024-01-31T09:30:00Z" if rule.type == "datetime" else f"12.5{rule.unit or ''}"
             )
+            hint = " In a spreadsheet, format the cells as dates." * (rule.type == "datetime")
             raise TableError(
                 f"{table.place(name, cells.first(found.words))}, but the model needs a "
                 f"{NOUNS[rule.type]} there. Send one such as {example}, or a null or an empty cell."
+                + hint
             )
         settled = settle(table, name, found, rule)
         if settled.doubt:

@@ -1,36 +1,36 @@
 """Parquet and Arrow IPC."""
 
+import base64
 import io
 import re
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+import nanoarrow
 import numpy as np
 from arro3.core import (
     Array,
     ChunkedArray,
     DataType,
+    Field,
     dictionary_dictionary,
     dictionary_indices,
 )
 from arro3.core import Table as ArrowTable
 from nanoarrow.ipc import InputStream
 
+from .arrow_ipc import as_stream, check_stream
 from .columns import RawColumn, fill_nulls, to_list, widened
 from .engine import cursor, on_disk
 from .errors import TableError, show
-from .options import Limits, ReadOptions
+from .options import DEFAULT_LIMITS, Limits, ReadOptions
 from .table import Table, name_columns
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 _VALUE_BYTES = 4
-_FLOATS = {16: np.float16, 32: np.float32, 64: np.float64}
-STREAM_MARK = b"\xff\xff\xff\xff"
-_DICTIONARY_BATCH, _RECORD_BATCH = 2, 3
 
 
 @contextmanager
@@ -51,13 +51,29 @@ def refusing_damage(kind: str) -> Iterator[None]:
 
 def read_parquet_file(data: bytes, options: ReadOptions, limits: Limits) -> Table:
     # DuckDB reports damaged data as an error, where arro3's reader can end the process.
-    with refusing_damage("Parquet"), on_disk(data) as file, cursor() as connection:
+    with on_disk(data) as file, refusing_damage("Parquet"), cursor() as connection:
         path = file.name
         _check_metadata(connection, path, limits)
         relation = connection.read_parquet(path, hive_partitioning=False)
         limits.check_bytes(_text_bytes(relation))
-        arrow = ArrowTable.from_arrow(relation)
-        return _from_arrow(arrow.rename_columns(_given_names(connection, path)), options, limits)
+        arrow = ArrowTable.from_arrow(relation).rename_columns(_given_names(connection, path))
+        for at, field in _durations(connection, path):
+            if DataType.is_int64(arrow.schema.field(at).type):
+                arrow = arrow.set_column(at, field, arrow.column(at).cast(field.type))
+        return _from_arrow(arrow, options, limits)
+
+
+def _durations(connection: "DuckDBPyConnection", path: str) -> Iterator[tuple[int, Field]]:
+    """Parquet holds a duration as a bare count. Its unit is in the Arrow schema saved beside it."""
+    query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'ARROW:schema'"
+    for (text,) in connection.execute(query, [path]).fetchall():
+        message = base64.b64decode(text)
+        check_stream(message, DEFAULT_LIMITS)
+        with InputStream.from_readable(io.BytesIO(message)) as stream:
+            schema = ArrowTable.from_arrow(stream).schema
+        for at in range(len(schema)):
+            if DataType.is_duration((field := schema.field(at)).type):
+                yield at, field
 
 
 def _check_metadata(connection: "DuckDBPyConnection", path: str, limits: Limits) -> None:
@@ -97,67 +113,22 @@ def _given_names(connection: "DuckDBPyConnection", path: str) -> list[str]:
 def read_arrow(data: bytes, options: ReadOptions, limits: Limits) -> Table:
     # nanoarrow validates the data, for the same reason.
     with refusing_damage("Arrow IPC"):
-        # The file format is the stream format between a padded signature and an index.
-        stream = data[data.index(STREAM_MARK) :]
-        _check_stream(stream, limits)
+        stream = as_stream(data)
+        check_stream(stream, limits)
         with InputStream.from_readable(io.BytesIO(stream)) as batches:
             return _from_arrow(ArrowTable.from_arrow(batches), options, limits)
 
 
-def _check_stream(stream: bytes, limits: Limits) -> None:
-    """Checks the sizes that the messages declare, as the reader allocates them on trust.
-
-    The slots are those of Message and RecordBatch in Arrow's Message.fbs.
-    """
-
-    def read(form: str, at: int | None) -> int:
-        return 0 if at is None else int(struct.unpack_from(form, stream, at)[0])
-
-    def slot(table: int, index: int) -> int | None:
-        layout = table - read("<i", table)
-        offset = read("<H", layout + 4 + 2 * index) if 4 + 2 * index < read("<H", layout) else 0
-        return table + offset if offset else None
-
-    def follow(at: int | None) -> int:
-        if at is None:
-            raise ValueError("a message is incomplete")
-        return at + read("<I", at)
-
-    at = size = rows = 0
-    while at < len(stream) and (length := read("<I", at + 4)):
-        message, body = follow(at + 8), at + 8 + length
-        kind = read("<B", slot(message, 1))
-        if stream[at : at + 4] != STREAM_MARK:
-            raise ValueError("a message is out of place")
-        at = body + read("<Q", slot(message, 3))
-        if at > len(stream):
-            raise ValueError("it is cut short")
-        if kind not in (_DICTIONARY_BATCH, _RECORD_BATCH):
-            continue
-        batch = follow(slot(message, 2))
-        if kind == _DICTIONARY_BATCH:
-            batch = follow(slot(batch, 1))
-        else:
-            rows += read("<Q", slot(batch, 0))
-        if slot(batch, 3) is not None:
-            # A compressed buffer starts with its full length.
-            buffers = follow(slot(batch, 2))
-            for entry in range(buffers + 4, buffers + 4 + 16 * read("<I", buffers), 16):
-                if read("<Q", entry + 8):
-                    size += max(read("<q", body + read("<Q", entry)), 0)
-        limits.check_bytes(size)
-        limits.check_shape(rows, 0)
-
-
 def _from_arrow(arrow: ArrowTable, options: ReadOptions, limits: Limits) -> Table:
     limits.check_shape(arrow.num_rows, arrow.num_columns)
-    limits.check_bytes(
-        sum(_expanded_size(chunk) for column in arrow.columns for chunk in column.chunks)
-    )
+    stored = arrow.columns
+    # Booleans and small integers are few bytes now, but take as many as any value once typed.
+    limits.check_bytes(_VALUE_BYTES * arrow.num_rows * len(stored))
+    limits.check_bytes(sum(map(_expanded_size, stored)))
     # pandas stores a frame's unnamed index under this name.
     given = [
         (name, column)
-        for name, column in zip(arrow.column_names, arrow.columns, strict=True)
+        for name, column in zip(arrow.column_names, stored, strict=True)
         if not name.startswith("__index_level_")
     ]
     names, notices = name_columns(name for name, _ in given)
@@ -167,10 +138,23 @@ def _from_arrow(arrow: ArrowTable, options: ReadOptions, limits: Limits) -> Tabl
     return Table(names, columns, arrow.num_rows, options, notices)
 
 
-def _expanded_size(chunk: Array) -> int:
-    """The bytes of a dictionary's text once it is written out in every row."""
-    if not DataType.is_dictionary(chunk.type):
-        return 0
+def _expanded_size(column: ChunkedArray) -> int:
+    """The bytes of text that rows share, once it is written out in every row."""
+    kind = column.type
+    if DataType.is_dictionary(kind):
+        return sum(map(_dictionary_size, column.chunks))
+    if DataType.is_string_view(kind) or DataType.is_binary_view(kind):
+        return sum(map(_views_size, column.chunks))
+    return 0
+
+
+def _views_size(chunk: Array) -> int:
+    """A view is four words, of which the first is its length."""
+    view = nanoarrow.c_array(chunk).view()
+    return int(np.frombuffer(view.buffer(1), np.uint32)[::4].sum())
+
+
+def _dictionary_size(chunk: Array) -> int:
     lengths = [len(str(value)) for value in to_list(dictionary_dictionary(chunk))]
     codes = fill_nulls(dictionary_indices(chunk), len(lengths), np.int64)
     return int(np.array([*lengths, 0])[codes].sum())
@@ -179,6 +163,8 @@ def _expanded_size(chunk: Array) -> int:
 def as_raw(name: str, column: ChunkedArray) -> RawColumn:
     """Any Arrow column as one of the few kinds that a table holds."""
     kind = column.type
+    if DataType.is_float64(kind) and len(column):
+        return np.asarray(fill_nulls(column.combine_chunks(), np.nan, np.float64))
     if not len(column) or DataType.is_null(kind):
         return np.full(len(column), np.nan)
     if DataType.is_dictionary(kind) and kind.value_type is not None:
@@ -190,8 +176,8 @@ def as_raw(name: str, column: ChunkedArray) -> RawColumn:
     if DataType.is_integer(kind):
         return column.cast(DataType.int64())
     if DataType.is_floating(kind):
-        values = column.combine_chunks()
-        return widened(fill_nulls(values, np.nan, _FLOATS[kind.bit_width or 64]))
+        singles = column.combine_chunks().cast(DataType.float32())
+        return widened(fill_nulls(singles, np.nan, np.float32))
     if DataType.is_duration(kind):
         return [None if span is None else span.total_seconds() for span in to_list(column)]
     if DataType.is_timestamp(kind) and kind.tz:

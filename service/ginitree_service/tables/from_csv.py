@@ -4,17 +4,20 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 from arro3.core import Array, ChunkedArray, DataType
 
 from .columns import RawColumn, packed_columns
 from .engine import cursor, on_disk
-from .errors import TableError, plural, show, show_some
+from .errors import TableError, TooLargeError, plural, show, show_some
 from .layout import TOP_ROWS, assemble, find_header
 from .options import Limits, ReadOptions
+from .strict_json import count_byte
 from .table import Table
 
 # In order of preference: a comma is the likeliest to occur inside a cell.
@@ -24,14 +27,76 @@ _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]++|"")*+"')
 _LEADING_BLANK = re.compile(rb"[\s,;]*")
 # Below this size, starting a query costs more than parsing in Python.
 LARGE_BYTES = 128 * 1024
+_LINE_BYTES = 1 << 24
+_LINES_OF_NO_DATA = 100_000
 _BATCH_CELLS = 500_000
 _SAMPLE_CHARACTERS = 500_000
+
+
+@dataclass(frozen=True)
+class _Top:
+    """What the first rows say about the file."""
+
+    delimiter: str
+    header: list[str]
+    above: list[list[str]]
+    # What comes before the data.
+    lines: int
+    size: int
+
+    def table(
+        self, columns: list[RawColumn], options: ReadOptions, notices: Sequence[str] = ()
+    ) -> Table:
+        mark = self.delimiter
+        if mark != ",":
+            notices = [f"Fields are separated by {_DELIMITERS.get(mark, show(mark))}.", *notices]
+        return assemble(
+            self.header, columns, options, above=self.above, notices=list(notices), delimiter=mark
+        )
 
 
 def read_csv(text: io.BytesIO, options: ReadOptions, limits: Limits) -> Table:
     """`text` is UTF-8. It is closed, so that a large file is not held beside its own columns."""
     with text:
         data = text.getvalue()
+    if len(data) > LARGE_BYTES:
+        _check_lines(data, limits)
+    top, data = _read_top(data, options, limits)
+    start = top.size
+    if len(data) > LARGE_BYTES and len(top.header) > 1:
+        with on_disk(memoryview(data)[start:]) as file:
+            data, start = b"", 0
+            if columns := _read_regular(file.name, top, limits):
+                return top.table(columns, options)
+            data = Path(file.name).read_bytes()
+    notices: list[str] = []
+    records = _records(data[start:], top.delimiter, top.lines)
+    return top.table(_read_rows(records, top.header, limits, notices), options, notices)
+
+
+def stream_csv(head: bytes, rest: IO[bytes], options: ReadOptions, limits: Limits) -> Table | None:
+    """A shortcut that never holds the file, whose first lines are `head`. None if it is untidy."""
+    try:
+        top, trimmed = _read_top(head, options, limits)
+    except TableError:
+        return None
+    if _has_padded_quotes(head) or len(top.header) < 2:
+        return None
+    with on_disk(trimmed[top.size :]) as file:
+        lines = 0
+        while block := rest.read(_LINE_BYTES // 4) + rest.readline(_LINE_BYTES):
+            if _has_padded_quotes(block):
+                return None
+            lines += 0 if b'"' in block else count_byte(block, b"\n")
+            limits.check_shape(lines - _LINES_OF_NO_DATA, 0)
+            file.write(block)
+        file.flush()
+        columns = _read_regular(file.name, top, limits)
+    return top.table(columns, options) if columns else None
+
+
+def _read_top(data: bytes, options: ReadOptions, limits: Limits) -> tuple[_Top, bytes]:
+    """The layout, and the text that its `size` counts in."""
     delimiter, skipped = options.delimiter, 0
     if hint := _SEP_LINE.match(data[:_SAMPLE_CHARACTERS]):
         data, delimiter, skipped = data[hint.end() :], delimiter or hint[1].decode(), 1
@@ -39,32 +104,31 @@ def read_csv(text: io.BytesIO, options: ReadOptions, limits: Limits) -> Table:
     delimiter = delimiter or _find_delimiter(data, depth)
     data = _trim_around_quotes(data, delimiter)
 
-    top, ends = [], [0]
+    rows, ends = [], [0]
     for line, row in islice(_records(data, delimiter, skipped), depth):
         limits.check_shape(0, len(row))
-        top.append(row)
+        rows.append(row)
         ends.append(line)
-    start, header = find_header(top, options)
-    offset = sum(len(line.encode()) for line in islice(_lines(data), max(ends[start] - skipped, 0)))
+    start, header = find_header(rows, options)
+    size = sum(len(line.encode()) for line in islice(_lines(data), max(ends[start] - skipped, 0)))
+    return _Top(delimiter, header, rows[: max(start - 1, 0)], max(ends[start], skipped), size), data
 
-    notices = []
-    if delimiter != ",":
-        notices.append(f"Fields are separated by {_DELIMITERS.get(delimiter, show(delimiter))}.")
-    columns = None
-    if len(data) > LARGE_BYTES and len(header) > 1:
-        with on_disk(memoryview(data)[offset:]) as file:
-            data, offset = b"", 0
-            if (columns := _read_regular(file.name, delimiter, len(header), limits)) is None:
-                data = Path(file.name).read_bytes()
-    if columns is None:
-        records = _records(data[offset:], delimiter, max(ends[start], skipped))
-        columns = _read_rows(records, header, limits, notices)
-    above = top[: max(start - 1, 0)]
-    return assemble(header, columns, options, above=above, notices=notices, delimiter=delimiter)
+
+def _check_lines(data: bytes, limits: Limits) -> None:
+    """Refuses at a glance what parsing would take long, or much memory, to find."""
+    for start in range(0, len(data) - _LINE_BYTES, _LINE_BYTES):
+        if all(data.find(end, start, start + _LINE_BYTES) < 0 for end in (b"\n", b"\r")):
+            raise TooLargeError(
+                f"A line is longer than {_LINE_BYTES:,} bytes. Send fewer columns or shorter "
+                "cells, with a line break after each row."
+            )
+    # Only between quotes is a line break not the end of a row.
+    if len(data) > limits.max_rows and b'"' not in data:
+        limits.check_shape(count_byte(data, b"\n") - _LINES_OF_NO_DATA, 0)
 
 
 def _blank_lines(data: bytes) -> int:
-    blank = _LEADING_BLANK.match(data)
+    blank = _LEADING_BLANK.match(data, 0, _LINES_OF_NO_DATA)
     return len(blank[0].splitlines()) if blank else 0
 
 
@@ -103,15 +167,19 @@ def _find_delimiter(data: bytes, depth: int) -> str:
     return best
 
 
+def _has_padded_quotes(data: bytes) -> bool:
+    return b'"' in data and (b' "' in data or b'" ' in data)
+
+
 def _trim_around_quotes(data: bytes, delimiter: str) -> bytes:
     """Removes spaces between a quoted field and its delimiters, on which parsers disagree."""
-    if delimiter == " " or b'"' not in data or not (b' "' in data or b'" ' in data):
+    if delimiter == " " or not _has_padded_quotes(data):
         return data
     mark = re.escape(delimiter.encode())
     return re.sub(rb'(?<![^%s\r\n]) *+("(?:[^"]++|"")*+") *+' % mark, rb"\1", data)
 
 
-def _read_regular(path: str, delimiter: str, width: int, limits: Limits) -> list[RawColumn] | None:
+def _read_regular(path: str, top: _Top, limits: Limits) -> list[RawColumn] | None:
     """A shortcut for large files. None means that some row needs `_read_rows`."""
     query = """
         SELECT * FROM read_csv(
@@ -122,8 +190,8 @@ def _read_regular(path: str, delimiter: str, width: int, limits: Limits) -> list
     with cursor() as connection:
         parameters = {
             "path": path,
-            "columns": {f"c{at}": "VARCHAR" for at in range(width)},
-            "delimiter": delimiter,
+            "columns": {f"c{at}": "VARCHAR" for at in range(len(top.header))},
+            "delimiter": top.delimiter,
             "rows": limits.max_rows + 1,
         }
         try:
@@ -133,7 +201,7 @@ def _read_regular(path: str, delimiter: str, width: int, limits: Limits) -> list
             return None
     if not columns:
         return None
-    limits.check_shape(len(columns[0]), width)
+    limits.check_shape(len(columns[0]), len(columns))
     return list(columns)
 
 
@@ -155,6 +223,7 @@ def _read_rows(
         if len(row) != width or width == 1:
             if not "".join(row).strip() and (width > 1 or row != [""]):
                 blank_lines += 1
+                limits.check_shape(blank_lines - _LINES_OF_NO_DATA, 0)
                 continue
             if len(row) < named or "".join(row[width:]).strip():
                 raise _ragged(line, rows + 1, row, header[:named])
@@ -178,7 +247,10 @@ def _read_rows(
 
 def _ragged(line: int, number: int, row: list[str], names: list[str]) -> TableError:
     if len(row) < len(names):
-        cause = f"nothing for column {show(names[len(row)])}. Add the missing fields"
+        cause = (
+            f"nothing for column {show(names[len(row)])} after {show(row[-1])}. "
+            "Add the missing fields or remove the row"
+        )
     else:
         cause = (
             f"{show_some(row[len(names) :])} after the last column, {show(names[-1])}. "

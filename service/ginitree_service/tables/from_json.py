@@ -1,7 +1,7 @@
 """JSON and JSON Lines, and columns that are already in memory."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
@@ -22,6 +22,7 @@ from .table import Table, name_columns, name_key
 
 _SHAPES = 'Send {"rows": [{"name": value}]} or {"columns": {"name": [values]}}.'
 _SECOND_OBJECT = re.compile(rb"\}[ \t]*[\r\n]\s*\{")
+_FILLED_LINE = re.compile(rb"\S[^\r\n]*")
 _SHORT_HEADER = 4096
 # From this size, the shortcut for regular JSON repays its fixed cost.
 REGULAR_BYTES = 8192
@@ -42,9 +43,16 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits, lines: bool) ->
             lines = True
     if lines:
         checked_brackets(data, limits)
-        numbered = enumerate(data.splitlines(), 1)
-        document = [parse_json(line, limits, f"Line {n}") for n, line in numbered if line.strip()]
+        document = [parse_json(line, limits, f"Line {n}") for n, line in _filled_lines(data)]
     return table_from_json(document, options=options, limits=limits)
+
+
+def _filled_lines(data: bytes) -> Iterator[tuple[int, bytes]]:
+    number, end = 1, 0
+    for line in _FILLED_LINE.finditer(data):
+        number += data.count(b"\n", end, line.start()) or data.count(b"\r", end, line.start())
+        end = line.end()
+        yield number, line[0]
 
 
 def table_from_json(

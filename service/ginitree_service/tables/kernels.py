@@ -115,14 +115,20 @@ def _after(data: Bytes, at: int, start: int, stop: int) -> int:
 
 @entry
 def read_cells(
-    data: Bytes, at: int, links: Places, values: NDArray[np.float64], starts: Places, kinds: Places
+    data: Bytes,
+    at: int,
+    links: Places,
+    most: int,
+    values: NDArray[np.float64],
+    starts: Places,
+    kinds: Places,
 ) -> tuple[int, int]:
-    """Reads rows of values from `at`, and gives their count and the place where it stopped.
+    """Reads up to `most` rows from `at`, and gives their count and the place where it stopped.
 
     `links[j]` is the span of the text that follows each value of column j. `values` and `starts`
-    are (columns, most rows). The count is 0 if a row breaks off.
+    are (columns, rows); rows past their end are only counted. The count is 0 if a row breaks off.
     """
-    width, most = values.shape
+    width, room = values.shape
     for row in range(most):
         for column in range(width):
             end, value, kind = _number(data, at)
@@ -134,7 +140,8 @@ def read_cells(
                     (data[at], data[at + 1], data[at + 2], data[at + 3]) == (_N, _U, _L, _L)
                 )
                 kind = NULL if null else OTHER
-            values[column, row], starts[column, row] = value, at
+            if row < room:
+                values[column, row], starts[column, row] = value, at
             kinds[column] |= kind
             at = _after(data, end, links[column, 0], links[column, 1])
             if not at:

@@ -4,18 +4,20 @@ import codecs
 import gzip
 import io
 import re
+import shutil
 import zlib
 from pathlib import Path
 
 import numpy as np
 
+from .arrow_ipc import STREAM_MARK
 from .columns import widened
 from .errors import TableError, show
-from .from_arrow import STREAM_MARK, read_arrow, read_parquet_file
-from .from_csv import read_csv
+from .from_arrow import read_arrow, read_parquet_file
+from .from_csv import read_csv, stream_csv
 from .from_excel import read_workbook
 from .from_json import read_json
-from .layout import EMPTY
+from .layout import EMPTY, TOP_ROWS
 from .options import DEFAULT_LIMITS, NO_OPTIONS, Format, Limits, ReadOptions
 from .regular_json import read_regular
 from .table import Table
@@ -26,11 +28,15 @@ _SIGNATURE = re.compile(
     rb"(?P<other>\xd0\xcf\x11\xe0|%%PDF-|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d1AY)" % STREAM_MARK
 )
 _BINARY_READERS = {"parquet": read_parquet_file, "arrow": read_arrow, "xlsx": read_workbook}
-# A CSV header may well start with a bracket, as in "[id],[name]".
-_LOOKS_LIKE_JSON = re.compile(rb'\s*(?:\{\s*["\'}]|\[\s*[{\[\]])')
+# A CSV header may well start with a bracket, as in "[id],[name]". JSON under a comment or a code
+# fence is still JSON, and is refused as such.
+_LOOKS_LIKE_JSON = re.compile(
+    rb'\s*+(?:(?:```|//|/\*|# )[^\n]*+\s++){0,9}(?:\{\s*["\'}]|\[\s*[{\[\]])'
+)
 _CHARSET = re.compile(r'charset="?([^";\s]+)', re.IGNORECASE)
 _JSON_LINES = re.compile(r"ndjson|jsonl|json-lines", re.IGNORECASE)
 _JSON_SUFFIX = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
+HEAD_BYTES = 1 << 20
 _BLOCK = 1 << 22
 _UNMEASURED_BYTES = 1 << 26
 
@@ -48,6 +54,20 @@ def read_table(
     The content decides the format, as curl and browsers label files carelessly. The content type
     adds a charset, and it or the file name can insist on JSON or JSON Lines.
     """
+    label = content_type or ""
+    if filename and (suffix := _JSON_SUFFIX.search(filename)):
+        label = f"{suffix[1].lower()}; {label}"
+    named = _CHARSET.search(label) if "=" in label else None
+    charset = options.charset or (named[1] if named else None)
+    if isinstance(source, Path):
+        limits.check_bytes(source.stat().st_size)
+        may_be_csv = options.format == "csv" or not (options.format or "json" in label)
+        if (
+            may_be_csv
+            and (charset or "utf-8").lower() == "utf-8"
+            and (table := _streamed(source, options, limits))
+        ):
+            return table
     data = _unpacked(source, limits)
     kind: Format | str | None = options.format
     if kind is None and (signature := _SIGNATURE.match(data)):
@@ -60,11 +80,7 @@ def read_table(
     if kind in _BINARY_READERS:
         return _BINARY_READERS[kind](data, options, limits)
 
-    label = content_type or ""
-    if filename and (suffix := _JSON_SUFFIX.search(filename)):
-        label = f"{suffix[1].lower()}; {label}"
-    named = _CHARSET.search(label) if "=" in label else None
-    data = _as_utf8(data, options.charset or (named[1] if named else None))
+    data = _as_utf8(data, charset)
     if not data or data.isspace():
         raise TableError(EMPTY)
     if kind is None and ("json" in label or _LOOKS_LIKE_JSON.match(data)):
@@ -88,9 +104,21 @@ def warm_up() -> None:
     widened(np.ones(1, np.float32))
 
 
+def _streamed(path: Path, options: ReadOptions, limits: Limits) -> Table | None:
+    """The table, if the file is tidy CSV. Any other file is read into memory."""
+    with path.open("rb") as file:
+        head = (file.read(HEAD_BYTES) + file.readline(HEAD_BYTES)).removeprefix(codecs.BOM_UTF8)
+        other = head.startswith(_GZIP) or _SIGNATURE.match(head) or _LOOKS_LIKE_JSON.match(head)
+        whole_rows = head.endswith(b"\n") and head.count(b"\n") > TOP_ROWS + (
+            options.header_row or 0
+        )
+        if other or not whole_rows or b"\0" in head or not _is_utf8(head):
+            return None
+        return stream_csv(head, file, options, limits)
+
+
 def _unpacked(source: bytes | Path, limits: Limits) -> bytes:
     if isinstance(source, Path):
-        limits.check_bytes(source.stat().st_size)
         source = source.read_bytes()
     limits.check_bytes(len(source))
     if not source.startswith(_GZIP):
@@ -104,7 +132,12 @@ def _unpacked(source: bytes | Path, limits: Limits) -> bytes:
                 size += len(block)
                 limits.check_bytes(size)
                 block = file.read(_BLOCK)
-        return first if size == len(first) else gzip.decompress(source)
+            if size == len(first):
+                return first
+            # Unlike `gzip.decompress`, this never holds the whole twice.
+            file.rewind()
+            shutil.copyfileobj(file, whole := io.BytesIO(), _BLOCK)
+            return whole.getvalue()
     except (OSError, EOFError, zlib.error) as error:
         raise TableError(
             f"The gzip data is damaged ({error}). Send the whole file again."

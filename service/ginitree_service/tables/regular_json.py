@@ -40,6 +40,8 @@ _LAST_COLUMN = _pattern(rb" \] \} \} ")
 _ITEM = _pattern(rb"%s(?P<link> , )" % _VALUE)
 # With fewer values than this in each, a call for each column costs more than it saves.
 _FEWEST_ROWS = 64
+# A value and its place in the text.
+_CELL_BYTES = 16
 
 _Found = tuple[list[bytes], list[RawColumn]]
 
@@ -107,10 +109,17 @@ def _read(
     data: bytes, start: int, links: list[tuple[int, int]], most: int, limits: Limits
 ) -> tuple[list[RawColumn], int]:
     """The columns of up to `most` rows, and the place after them."""
-    text, shape = np.frombuffer(data, np.uint8), (len(links), min(most, limits.max_rows + 1))
-    values, starts, kinds = np.empty(shape), np.empty(shape, np.int64), np.zeros(shape[0], np.int64)
-    rows, end = read_cells(text, start, np.array(links), values, starts, kinds)
-    limits.check_shape(rows, len(links))
+    text, spans, kinds = np.frombuffer(data, np.uint8), np.array(links), np.zeros(len(links), int)
+    most = min(most, limits.max_rows + 1)
+    # What may be past a limit is first only counted.
+    fits = most <= limits.max_rows and _CELL_BYTES * most * len(links) <= limits.max_bytes
+    shape = (len(links), most if fits else 0)
+    values, starts = np.empty(shape), np.empty(shape, np.int64)
+    rows, end = read_cells(text, start, spans, most, values, starts, kinds)
+    if rows and not fits:
+        limits.check_shape(rows, len(links))
+        limits.check_bytes(_CELL_BYTES * rows * len(links))
+        return _read(data, start, links, rows, limits)
     columns: list[RawColumn] = []
     for at, kind in enumerate(kinds.tolist() if rows else ()):
         if kind & (FRACTION | OTHER) == FRACTION:

@@ -28,7 +28,9 @@ def parse_json(data: bytes, limits: Limits = DEFAULT_LIMITS, where: str = "The b
     except ValueError as error:
         if "recursion limit" in str(error):
             raise _too_deep(limits) from None
-        raise TableError(f"{where} is not valid JSON: {error}.") from None
+        wrapped = data.lstrip().startswith((b"```", b"/", b"#"))
+        fix = " Remove the comment or the code fence at its start." if wrapped else ""
+        raise TableError(f"{where} is not valid JSON: {error}.{fix}") from None
     if _may_have_lost_keys(data, document, brackets, limits):
         json.loads(data, object_pairs_hook=_refuse_repeats)
     return document
