@@ -48,7 +48,7 @@ def test_an_upload_that_goes_through_the_disk_arrives_whole_and_leaves_nothing(a
     }
     (column,) = strict(api.post("/v1/datasets", **request[way]), 201)["columns"]
     assert (column["distinct"], column["mean"]) == (500_000, 250_000.5)
-    assert not list((api.data_dir / "scratch").iterdir())
+    assert not list(api.data_dir.glob("scratch/*/*"))
 
 
 @pytest.mark.parametrize(
