@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ginitree.kernels.layout import Floats
+from ginitree.kernels.scores import sharpen
 from ginitree.metrics import squared_errors
 from ginitree.sampling import spread
 
@@ -24,8 +25,10 @@ class Calibration:
 
     def __call__(self, raw: Floats) -> Floats:
         if self.method == "power":
-            mapped = raw ** self.values[0]
-        elif self.method == "sigmoid":
+            mapped = np.empty(raw.shape)
+            sharpen(np.ascontiguousarray(raw), self.values[0], mapped)
+            return mapped
+        if self.method == "sigmoid":
             mapped = _logistic(raw * self.values[:, 0] + self.values[:, 1])
         else:
             curves = zip(raw.T, self.values, strict=True)

@@ -12,28 +12,37 @@ from ginitree.problem import Problem
 from ginitree.schemas import FeatureImportance, Importance, ImportanceMethod
 
 
-def corrected_decreases(problem: Problem, tree: Tree, held_out: Visits) -> Floats:
-    """Each feature's decrease in impurity, as rows that the tree did not fit judge it."""
-    target, data = problem.target, problem.data
+def means_and_sums(
+    problem: Problem, tree: Tree, held_out: Visits, *, costed: bool
+) -> tuple[Floats, Floats]:
+    """By node: the mean y of the rows that it fitted; and Σ w y, then Σ w, of held-out ones.
+
+    y marks a row's class, or with ordered classes that one and all above. For regression it is the
+    target, less the root's mean. With `costed`, classes weigh what they did for the criterion.
+    """
+    target, data, (rows, leaves, shares) = problem.target, problem.data, held_out
     n_classes = len(data.leaf_factor)
-    rows, leaves, shares = held_out
-    weights = shares * problem.split_weights(rows)
-    if n_classes:
-        sums = trees.node_sums(tree, leaves, target.labels[rows], weights, n_classes + 1)
-        sums[:, -1] = sums.sum(axis=1)
-        means = trees.class_weights(tree, n_classes)
-        means *= np.divide(
-            data.split_factor, data.leaf_factor, where=data.leaf_factor > 0, out=np.zeros(n_classes)
-        )
-        means /= tree.nodes["weight"][:, None]
-        if target.task == "ordinal":
-            means, sums[:, :-1] = np.cumsum(means, axis=1), np.cumsum(sums[:, :-1], axis=1)
-    else:
+    weights = shares * (problem.split_weights if costed else problem.leaf_weights)(rows)
+    if not n_classes:
         means = trees.node_means(tree, 0)
         sums = trees.node_sums(tree, leaves, 0, weights * (target.numbers[rows] - means[0, 0]), 2)
-        sums += trees.node_sums(tree, leaves, 1, weights, 2)
-    result = np.zeros(len(data.features))
-    add_corrected_decreases(tree, means, sums, result)
+        return means - means[0, 0], sums + trees.node_sums(tree, leaves, 1, weights, 2)
+    labels, amounts = tree.values["label"], tree.values["amount"]
+    if costed and data.split_factor is not data.leaf_factor:
+        amounts = amounts * data.split_factor[labels] / data.leaf_factor[labels]
+    means = trees.node_sums(tree, trees.value_nodes(tree), labels, amounts, n_classes)
+    means /= np.einsum("ij->i", means)[:, None]
+    sums = trees.node_sums(tree, leaves, target.labels[rows], weights, n_classes + 1)
+    sums[:, -1] = np.einsum("ij->i", sums)
+    if target.task == "ordinal":
+        means, sums[:, :-1] = np.cumsum(means, axis=1), np.cumsum(sums[:, :-1], axis=1)
+    return means, sums
+
+
+def corrected_decreases(problem: Problem, tree: Tree, held_out: Visits) -> Floats:
+    """Each feature's decrease in impurity, as rows that the tree did not fit judge it."""
+    result = np.zeros(len(problem.data.features))
+    add_corrected_decreases(tree, *means_and_sums(problem, tree, held_out, costed=True), result)
     return result
 
 

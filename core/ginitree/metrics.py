@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ginitree.kernels.layout import Floats
+from ginitree.kernels.scores import trace_roc
 from ginitree.predictor import decide
 from ginitree.schemas import CalibrationBin, ClassMetrics, Evaluation, EvaluationMethod
 from ginitree.target import Target
@@ -107,7 +108,7 @@ def _probabilities(
         areas, points = [], _CURVE_POINTS if binary else max(_ALL_CURVE_POINTS // len(present), 3)
         by_class = np.ascontiguousarray(outputs.T)
         for k in [1] if binary else present:
-            false, true = _roc(by_class[k], truth == k, weights)
+            false, true = _roc(by_class[k], truth, int(k), weights)
             areas.append(float(np.trapezoid(true, false)))
             along = np.linspace(0, 2, min(points, _CURVE_POINTS))
             kept = np.unique(np.minimum(np.searchsorted(false + true, along), len(true) - 1))
@@ -123,17 +124,11 @@ def _probabilities(
     return measures
 
 
-def _roc(scores: Floats, positive: np.ndarray, weights: Floats) -> tuple[Floats, Floats]:
-    """False and true positive rates at each distinct score, from (0, 0) to (1, 1)."""
-    # With many classes most scores are zero, and those need no sorting.
-    order = np.flatnonzero(scores)
-    order = order[np.argsort(-scores[order])]
-    last_of_tie = np.diff(scores[order], append=-1.0) != 0
-    false, true = (
-        np.concatenate([[0.0], np.cumsum(mass[order])[last_of_tie], [mass.sum()]]) / mass.sum()
-        for mass in (weights * ~positive, weights * positive)
-    )
-    return np.minimum(false, 1.0), np.minimum(true, 1.0)
+def _roc(scores: Floats, truth: np.ndarray, positive: int, weights: Floats) -> Floats:
+    """(2, points): false and true positive rates at each distinct score, from (0, 0) to (1, 1)."""
+    curve = np.empty((2, len(scores) + 1))
+    count = trace_roc(scores, np.argsort(scores), truth, positive, weights, curve)
+    return np.asarray(curve[:, :count] / curve[:, count - 1 : count])
 
 
 def _calibration_curve(

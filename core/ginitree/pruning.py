@@ -48,7 +48,7 @@ class Risk(NamedTuple):
         if not self.n_classes:
             return np.asarray(tree.nodes["weight"] * tree.nodes["impurity"] / tree.nodes[0].weight)
         weights = trees.class_weights(tree, self.n_classes)
-        totals = weights.sum(axis=1, keepdims=True)
+        totals = np.einsum("ij->i", weights)[:, None]
         return np.asarray(np.einsum("ij,ij->i", weights, self.losses(weights / totals)) / totals[0])
 
 
@@ -59,7 +59,8 @@ class Path:
         self.tree, self.risk = tree, risk
         left, risks = tree.nodes["left"], np.maximum(risk.in_training(tree), 0.0)
         self._inner = np.flatnonzero(left)
-        saving, children = np.zeros(len(left)), left[self._inner]
+        saving, children = np.zeros(len(left)), left[self._inner].astype(np.intp)
+        self._children = children
         saving[self._inner] = risks[self._inner] - risks[children] - risks[children + 1]
         saving[saving < 1e-13 * risks + 1e-16 * risks[0] * bool(risk.n_classes)] = 0.0
         self._saving, self._least_risk = saving.copy(), risks[left == 0].sum()
@@ -85,7 +86,7 @@ class Path:
 
     def over_leaves(self, amounts: Floats) -> Floats:
         """For each step, the total of a figure that each node has, over that subtree's leaves."""
-        children = self.tree.nodes["left"][self._inner]
+        children = self._children
         change = amounts[children] + amounts[children + 1] - amounts[self._inner]
         # Going from the root toward larger trees, each split swaps a node for its children.
         by_step = np.bincount(self.leaf_from[self._inner], change, len(self.alphas))

@@ -6,9 +6,9 @@ from ginitree import sampling, trees
 from ginitree.branches import can_branch, grow_in_branches
 from ginitree.fitted import AUTO_MIN_ROWS, Fitted, Meter, Unseen
 from ginitree.grower import Grower, Progress
-from ginitree.importance import corrected_decreases, mean_and_error
+from ginitree.importance import corrected_decreases, mean_and_error, means_and_sums
 from ginitree.kernels.layout import Floats, Indexes, Tree
-from ginitree.kernels.prune import add_losses
+from ginitree.kernels.prune import add_losses, squared_losses
 from ginitree.problem import Problem
 from ginitree.pruning import Path, Risk
 from ginitree.threads import in_order
@@ -22,25 +22,33 @@ class Fold:
     def __init__(self, problem: Problem, tree: Tree, held_out: Indexes, risk: Risk) -> None:
         self.problem, self.tree, self.rows = problem, tree, held_out
         self.path = Path(tree, risk)
-        self._means, self._parents = trees.node_means(tree, risk.n_classes), trees.parents(tree)
         self.visits = problem.predictor(tree).all_visits(problem.source.matrix, held_out)
         self.weights = self.visits.shares * problem.leaf_weights(self.visits.rows)
 
-    def loss_sums(self, risk: Risk, strength: float, alphas: Floats | None) -> Floats:
-        """(3, alphas): Σ w l, Σ w² l and Σ w² l² over the held-out rows. None is no pruning."""
-        target, (rows, leaves, _) = self.problem.target, self.visits
-        table, sums = (
-            trees.smoothed(self.tree, self._means, strength),
-            np.zeros((len(self._means), 3)),
-        )
+    def squared_errors(self, strengths: tuple[float, ...], alphas: Floats | None) -> Floats:
+        """(strengths, alphas), less a constant, over the held-out rows. None is no pruning."""
+        means, sums = means_and_sums(self.problem, self.tree, self.visits, costed=False)
+        losses = np.empty((len(strengths), len(means)))
+        for strength, by_node in zip(strengths, losses, strict=True):
+            squared_losses(trees.smoothed(self.tree, means, strength), sums, by_node)
+        if alphas is None:
+            return np.asarray(losses[:, self.tree.nodes["left"] == 0].sum(axis=1, keepdims=True))
+        return self._over_leaves(losses, alphas)
+
+    def loss_sums(self, strength: float, alphas: Floats) -> Floats:
+        """(3, alphas): Σ w l, Σ w² l and Σ w² l² over the held-out rows."""
+        target, risk, (rows, leaves, _) = self.problem.target, self.path.risk, self.visits
+        table = trees.smoothed(self.tree, trees.node_means(self.tree, risk.n_classes), strength)
         if risk.n_classes:
             table, truth = risk.losses(table), (target.labels[rows], target.numbers)
         else:
             truth = (target.labels, target.numbers[rows])
-        add_losses(self._parents, table, leaves, *truth, self.weights, sums)
-        if alphas is None:
-            return np.asarray(sums[self.tree.nodes["left"] == 0].sum(axis=0)[:, None])
-        return np.array([self.path.over_leaves(column) for column in sums.T])[
+        sums = np.zeros((len(table), 3))
+        add_losses(trees.parents(self.tree), table, leaves, *truth, self.weights, sums)
+        return self._over_leaves(sums.T, alphas)
+
+    def _over_leaves(self, by_node: Floats, alphas: Floats) -> Floats:
+        return np.array([self.path.over_leaves(row) for row in by_node])[
             :, self.path.step_at(alphas)
         ]
 
@@ -77,10 +85,8 @@ def fit_tree(problem: Problem, progress: Progress | None) -> Fitted:
         alphas = path.typical_alphas()
         if len(strengths) > 1:
             allowed = alphas if prune != "none" else None if alpha is None else np.array([alpha])
-            strength = _best_strength(
-                folds, risk._replace(kind="brier"), strengths, allowed, threads
-            )
-        validated = fitted.figures["validated"] = _validate(folds, risk, strength, alphas, threads)
+            strength = _best_strength(folds, strengths, allowed, threads)
+        validated = fitted.figures["validated"] = _validate(folds, strength, alphas, threads)
         if prune != "none":
             alpha = float(alphas[_best_step(validated, params.prune_rule)])
         outputs = np.zeros((len(problem), risk.n_classes or 1))
@@ -132,20 +138,16 @@ def _grow_all(
 
 
 def _best_strength(
-    folds: list[Fold], risk: Risk, strengths: tuple[float, ...], alphas: Floats | None, threads: int
+    folds: list[Fold], strengths: tuple[float, ...], alphas: Floats | None, threads: int
 ) -> float:
-    def losses(fold: Fold) -> Floats:
-        return np.array([fold.loss_sums(risk, strength, alphas)[0] for strength in strengths])
-
-    least = np.sum(list(in_order(losses, folds, threads)), axis=0).min(axis=1)
-    return strengths[int(np.argmax(least <= least.min() + 1e-12 * least.max()))]
+    errors = in_order(lambda fold: fold.squared_errors(strengths, alphas), folds, threads)
+    least = np.sum(list(errors), axis=0).min(axis=1)
+    return strengths[int(np.argmax(least <= least.min() + 1e-12 * np.abs(least).max()))]
 
 
-def _validate(
-    folds: list[Fold], risk: Risk, strength: float, alphas: Floats, threads: int
-) -> Floats:
+def _validate(folds: list[Fold], strength: float, alphas: Floats, threads: int) -> Floats:
     """(2, alphas): the mean loss of the held-out rows, and its standard error."""
-    sums = in_order(lambda fold: fold.loss_sums(risk, strength, alphas), folds, threads)
+    sums = in_order(lambda fold: fold.loss_sums(strength, alphas), folds, threads)
     loss, weighted_loss, weighted_square = np.sum(list(sums), axis=0)
     weights = np.concatenate([fold.weights for fold in folds])
     mean = np.maximum(loss, 0.0) / weights.sum()

@@ -59,7 +59,7 @@ def node_means(tree: Tree, n_classes: int) -> Floats:
     """(nodes, classes) shares or, with no classes, (nodes, 1) mean targets."""
     if n_classes:
         weights = class_weights(tree, n_classes)
-        weights /= weights.sum(axis=1, keepdims=True)
+        weights /= np.einsum("ij->i", weights)[:, None]  # Far quicker than `sum` on short rows.
         return weights
     leaves, means = value_nodes(tree), tree.values["amount"]
     weight, origin = tree.nodes["weight"], means[0]

@@ -8,6 +8,7 @@ from ginitree.fitting import fit
 from ginitree.grower import Grower
 from ginitree.kernels.jit import cache_folder
 from ginitree.kernels.null import chance_of_gain
+from ginitree.kernels.prune import squared_losses
 from ginitree.params import ForestParams, TreeParams
 from ginitree.problem import Problem
 from ginitree.training_set import TrainingSet
@@ -28,7 +29,7 @@ def warm_up() -> None:
     tree = fit(data, TreeParams(prune="cv", smoothing=1, missing="surrogate"))
     tree.node_report(data, 0, 1)
     tree.node_report(data, 0, 0)
-    forest = fit(data, ForestParams(n_estimators=2))
+    forest = fit(data, ForestParams(n_estimators=2, calibration="power"))
     forest.predict_encoded(data.matrix)
     forest.importance()
     shap_values(forest, data.matrix)
@@ -37,6 +38,7 @@ def warm_up() -> None:
     Grower(Problem(data, TreeParams())).shuffled_gains(
         np.arange(12, dtype=np.uint32), x + 1, [0], 0, 0
     )
+    squared_losses(np.zeros((1, 1)), np.zeros((1, 2)), np.zeros(1))
     grafted(tree.trees, [])
     impurity_report([[1, 2]])
     (cache_folder() / _MARK).touch()

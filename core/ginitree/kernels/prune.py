@@ -71,6 +71,22 @@ def shrink(nodes: Records, means: Floats, strength: float, out: Floats) -> None:
 
 
 @entry
+def squared_losses(means: Floats, held_out: Floats, out: Floats) -> None:
+    """Σ w (‖m‖² − 2 m·y) over each node's held-out rows: their squared error, less a constant.
+
+    `held_out` holds their Σ w y, and then their Σ w.
+    """
+    last = means.shape[1]
+    for index in range(len(out)):
+        loss = 0.0
+        for k in range(last):
+            loss += means[index, k] * (
+                means[index, k] * held_out[index, last] - 2 * held_out[index, k]
+            )
+        out[index] = loss
+
+
+@entry
 def add_losses(
     parents: Indexes,
     table: Floats,
