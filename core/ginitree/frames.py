@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ginitree.columns import Categorical, as_categorical
+from ginitree.columns import Categorical, Label, as_categorical
 from ginitree.errors import InputError
 
 FrameColumn = np.ndarray | Categorical
@@ -26,16 +26,19 @@ def frame_columns(frame: Any) -> dict[str, FrameColumn]:
 
 def _from_pandas(series: Any, name: str) -> FrameColumn:
     kind = series.dtype.kind
-    if kind in "iuf" and not series.hasnans:
+    if kind == "m" or (kind in "iuf" and not series.hasnans):
         return np.asarray(series.to_numpy())
     if kind in "iuf":
-        return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
+        dtype = f"f{series.dtype.itemsize}" if kind == "f" else "f8"
+        return np.asarray(series.to_numpy(dtype, na_value=np.nan))
     if kind == "M":
         return np.asarray(series.to_numpy("datetime64[us]", na_value=np.datetime64("NaT", "us")))
     if series.dtype == object:
         return np.asarray(series.to_numpy(object, na_value=None))
     codes, levels = series.factorize()
-    return _categorical(codes, levels.tolist(), name)
+    # Such as the intervals that `pandas.cut` makes.
+    plain = [level if isinstance(level, Label) else str(level) for level in levels.tolist()]
+    return _categorical(codes, plain, name)
 
 
 def _from_polars(series: Any, name: str) -> FrameColumn:

@@ -41,6 +41,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     min_weight_fraction_leaf: float
     n_jobs: int | None
     model_: Model
+    _matrix_width: int | None = None  # Set if it was fitted on a matrix of numbers.
 
     def __init_subclass__(cls, params: type[Params] | None = None, **others: Any) -> None:
         if params is not None:
@@ -135,13 +136,20 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             weight = np.asarray(weight)
         data = TrainingSet(table, y, weight=weight, task=task, class_order=order)
         params = self._given_params(data.target)
-        self.model_ = fit(data, params, threads=effective_n_jobs(self.n_jobs))
+        self.model_ = fit(data, params, threads=self._threads())
+        self._matrix_width = table.shape[1] if isinstance(table, np.ndarray) else None
         return self
 
     def _predict(self, X: Any) -> Any:
-        check_is_fitted(self, "model_")
-        matrix = self.model_.encode(self._table(X, fitting=False))
-        return self.model_.predict_encoded(matrix, effective_n_jobs(self.n_jobs))
+        # scikit-learn's checks would take longer than a small prediction, and these need none.
+        plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and len(X) > 0
+        if not (plain and X.shape[1] == self._matrix_width):
+            check_is_fitted(self, "model_")
+            X = self.model_.encode(self._table(X, fitting=False))
+        return self.model_.predict_encoded(X, self._threads())
+
+    def _threads(self) -> int | None:
+        return None if self.n_jobs == -1 else int(effective_n_jobs(self.n_jobs))
 
     def _target(self, y: Any, dtype: Any) -> np.ndarray:
         if y is None:
@@ -198,25 +206,23 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             order = np.asarray(self.class_order).tolist()
             classes = np.union1d(classes, np.array(order, object if y.dtype == object else None))
         self._fit(table, labels, sample_weight, "ordinal" if order else "classification", order)
+        # The model lacks classes whose rows have no weight, and may keep another order.
+        place = {label_key(label): at for at, label in enumerate(classes.tolist())}
+        self._places = np.array([place[label_key(c)] for c in self.model_.classes or ()])
         self.classes_ = classes
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row or, with `costs`, the cheapest."""
         decisions = self._predict(X).values
-        return np.asarray(self.classes_[self._places()][decisions])
+        return np.asarray(self.classes_[self._places][decisions])
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes), in the order of `classes_`."""
         shares = self._predict(X).probabilities
         result = np.zeros((len(shares), len(self.classes_)))
-        result[:, self._places()] = shares
+        result[:, self._places] = shares
         return result
-
-    def _places(self) -> list[int]:
-        """The model lacks classes whose rows have no weight, and may keep another order."""
-        place = {label_key(label): at for at, label in enumerate(self.classes_.tolist())}
-        return [place[label_key(label)] for label in self.model_.classes or ()]
 
 
 class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]

@@ -1,7 +1,6 @@
 """A model away from the service, with the service's own rules for reading cells."""
 
 import warnings
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +14,7 @@ from ginitree.export.joblib import read_joblib
 from ginitree.export.json import Imported, naming_faults, read_json
 from ginitree.frames import frame_columns, is_frame
 from ginitree.kernels.layout import Floats
+from ginitree.training_set import named_columns
 from ginitree_service.recipe import Recipe
 from ginitree_service.tables import (
     ColumnRule,
@@ -64,7 +64,7 @@ class OfflineModel:
         if isinstance(table, str | Path):
             read = read_table(Path(table), filename=Path(table).name)
         else:
-            columns: Mapping[str, Any] = frame_columns(table) if is_frame(table) else table
+            columns = frame_columns(table) if is_frame(table) else named_columns(table)
             read = table_from_columns({name: _cells(cells) for name, cells in columns.items()})
         matrix, notices = self._encoder.encode(read, self.model.params.unseen)
         for notice in (*read.notices, *notices):

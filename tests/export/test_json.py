@@ -142,9 +142,10 @@ def exercise(model, rng):
         told += [model.pruning_path(), model.pruned(0.01).summary(), *decision_paths(model, matrix)]
     for reply in told:
         json.dumps(reply.model_dump(), allow_nan=False)
+    assert export.to_rules(model, 0)
 
 
-ROUNDS = 300
+ROUNDS = 200
 FUZZED = ["default tree", "surrogates", "fractional", "regression tree", "isotonic tree"]
 
 

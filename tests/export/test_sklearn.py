@@ -119,6 +119,9 @@ def test_codes_text_in_arrays_and_dates():
     assert coded.predict(rows).tolist() == y
     with pytest.raises(ValueError, match="Did you mean 'year'"):
         TreeClassifier(categorical_features=["yaer"]).fit(X, Y)
+    binned = pd.DataFrame({"bin": pd.cut([1, 5], [0, 2, 9]), "span": pd.to_timedelta([1, 2], "s")})
+    features = TreeRegressor().fit(binned, [1, 2]).model_.features
+    assert [feature.categories for feature in features] == [("(0, 2]", "(2, 9]"), None]
     times = pd.to_datetime(["1970-01-02T01:00+01:00", "1970-01-04T01:00+01:00", None])
     dated = TreeRegressor().fit(pd.DataFrame({"t": times}), [1, 2, 2])
     assert dated.model_.nodes()[0].split.threshold == 2 * 86400

@@ -98,6 +98,15 @@ def test_precision_and_gaps_survive_in_every_export(api, x, y, asked, answers, p
     assert drawn(download(api, model, "dot").decode())[0][0].startswith(printed)
 
 
+def test_a_float32_is_read_as_it_prints(api):
+    model, narrow = api.train({"x": [0.1, 0.3], "y": ["a", "b"]}), np.float32([0.2, 0.3, GAP])
+    assert float(narrow[0]) > 0.2
+    query = download(api, model, "sql", dialect="duckdb", keep="row").decode()
+    offline = OfflineModel.from_json(download(api, model, "json"))
+    assert run_duckdb(query, {"x": narrow})[0] == list("aba")
+    assert offline.predict(pd.DataFrame({"x": narrow})).tolist() == list("aba")
+
+
 def test_a_tree_1200_deep_exports_and_runs(api):
     columns, y = {"x": np.arange(1200.0)}, ["even", "odd"] * 600
     model = api.train({"x": columns["x"].tolist(), "y": y})

@@ -12,6 +12,7 @@ DialectName = Literal["postgresql", "sqlite", "duckdb"]
 
 class Dialect:
     title: ClassVar[str]
+    read_as_printed: ClassVar[str]  # A test of a column's type.
     # Keeps a step from being pasted into each of its uses, which DuckDB never does.
     step_keyword = "AS MATERIALIZED"
     max_columns = 1600
@@ -21,8 +22,11 @@ class Dialect:
         raise NotImplementedError
 
     def read_number(self, column: str) -> str:
-        # To these engines NaN is above every number.
-        return f"NULLIF(CAST({column} AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))"
+        """A float32 is read as it prints, so 0.1 stays 0.1. NaN would be above every number."""
+        cells = (f"CAST({column} AS TEXT)", column, "'NaN'")
+        printed, plain, nan = (f"CAST({cell} AS DOUBLE PRECISION)" for cell in cells)
+        narrow = self.read_as_printed.format(column)
+        return f"NULLIF(CASE WHEN {narrow} THEN {printed}\n    ELSE {plain} END, {nan})"
 
     def read_date(self, column: str) -> str:
         return f"CAST(EXTRACT(EPOCH FROM {column}) AS DOUBLE PRECISION)"
@@ -74,6 +78,7 @@ def _is_short(value: float) -> bool:
 
 class PostgreSql(Dialect):
     title = "PostgreSQL"
+    read_as_printed = "pg_typeof({0}) = 'real'::regtype"
 
     def number(self, value: float) -> str:
         return f"'{value}'::float8" if isinf(value) else f"{value!r}::float8"
@@ -90,6 +95,7 @@ class PostgreSql(Dialect):
 
 class DuckDb(Dialect):
     title = "DuckDB"
+    read_as_printed = "typeof({0}) = 'FLOAT' OR typeof({0}) ^@ 'DECIMAL'"
     step_keyword = "AS"
     max_columns = 100_000
 

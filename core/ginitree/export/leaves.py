@@ -36,13 +36,15 @@ class Leaves(NamedTuple):
         return cls(rows, np.vstack([np.eye(n_classes, width), dense[distinct]]))
 
     def answers(self, model: Model) -> tuple[Floats, Integers]:
-        """For each row of the table, the outputs and the class of a tree that ends there.
-
-        A forest calibrates only the mean of its trees.
-        """
-        calibration = model.calibration if model.n_trees == 1 else None
+        """For each row of the table, the outputs and the class of a tree that ends there."""
+        calibration = None if averages(model) else model.calibration
         outputs = calibration(self.table) if calibration else self.table
         return outputs, decide(outputs, model.risk.costs)
+
+
+def averages(model: Model) -> bool:
+    """Whether a row's answer is a mean of leaves, which is calibrated only once it is taken."""
+    return model.n_trees > 1 or model.params.missing == "fractional"
 
 
 def refuse_past_limit(cells: int) -> None:

@@ -1,6 +1,6 @@
 """How a table's cells name a model's values, where its maker knows more than the library."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ginitree.columns import Feature, label_text
@@ -14,6 +14,8 @@ class Reading:
     """The features whose numbers are seconds since 1970 in UTC, and how to spell each as a date."""
     finders: Mapping[str, Callable[[str], int | None]] = field(default_factory=dict)
     """By feature: the index of the category that a text names, if there are other spellings."""
+    seen: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By feature: other spellings that the training table had."""
 
     def spellings(self, feature: Feature) -> dict[str, int]:
         """Each category's own text, and after those the usual variants that mean the same."""
@@ -28,6 +30,9 @@ class Reading:
             for code, text in enumerate(texts):
                 cases = (text.lower(), text.upper(), text.title(), text.capitalize())
                 codes |= {v: code for v in (*cases, f"{text}.0") if find(v) == code}
+            for text in self.seen.get(feature.name, ()):
+                if (found := find(text)) is not None and found >= 0:
+                    codes[text] = found
         return codes
 
 

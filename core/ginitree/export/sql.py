@@ -146,7 +146,7 @@ class _Query:
         listed = {
             text: code
             for text, code in spellings.items()
-            if text != levels[code] and text.lower() not in folded
+            if text != levels[code] and not (text.isascii() and text.lower() in folded)
         }
         lookups = [
             f"CASE {key} "
@@ -156,7 +156,9 @@ class _Query:
             if codes
         ]
         if lookups:
-            whens.append(f"ELSE COALESCE({', '.join(lookups)}, NULL)")
+            whens.append(
+                f"ELSE COALESCE({', '.join(lookups)})" if lookups[1:] else f"ELSE {lookups[0]}"
+            )
         return "CASE " + "\n    ".join(whens) + " END"
 
     def _condition(self, tests: list[Test]) -> str:

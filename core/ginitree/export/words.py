@@ -10,7 +10,7 @@ from ginitree.columns import Label, label_text
 from ginitree.explain import plain_number
 from ginitree.export.conditions import Test
 from ginitree.export.joined import Joined
-from ginitree.export.leaves import Leaves
+from ginitree.export.leaves import Leaves, averages
 from ginitree.export.outline import spelled
 from ginitree.export.reading import Reading
 from ginitree.model import Model
@@ -123,10 +123,10 @@ class Words:
         if model.n_trees > 1:
             what = "probabilities" if model.classes else "numbers"
             notes.append(f"The model takes the mean of the {what} of its {model.n_trees} trees.")
-        if calibration and model.n_trees > 1:
+        if calibration and averages(model):
             notes.append(
-                f"It then maps them by its {calibration.method} calibration, whose numbers are in "
-                "the JSON export."
+                f"It then maps the mean by its {calibration.method} calibration, whose numbers "
+                "are in the JSON export."
             )
         if model.risk.costs is not None:
             notes.append("It predicts the class of least expected cost, under params.costs.")
