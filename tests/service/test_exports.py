@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 
+import duckdb
 import joblib
 import numpy as np
 import pandas as pd
@@ -105,6 +106,15 @@ def test_a_float32_is_read_as_it_prints(api):
     offline = OfflineModel.from_json(download(api, model, "json"))
     assert run_duckdb(query, {"x": narrow})[0] == list("aba")
     assert offline.predict(pd.DataFrame({"x": narrow})).tolist() == list("aba")
+
+
+def test_duckdb_scores_a_file_whose_yes_and_no_it_took_for_booleans(api, loans):
+    path = table_path("loans.csv")
+    with duckdb.connect() as database:
+        database.read_csv(path).to_table("data")
+        assert "BOOLEAN" in map(str, database.table("data").select("owns_house").types)
+        found = database.execute(download(api, loans, "sql", dialect="duckdb").decode()).fetchall()
+    assert [row[0] for row in found] == api.labels(loans, path.read_text())
 
 
 def test_a_tree_1200_deep_exports_and_runs(api):

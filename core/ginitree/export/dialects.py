@@ -16,6 +16,7 @@ class Dialect:
     # Keeps a step from being pasted into each of its uses, which DuckDB never does.
     step_keyword = "AS MATERIALIZED"
     max_columns = 1600
+    booleans = ("false", "true")  # Cast to text.
 
     def number(self, value: float) -> str:
         """An expression for exactly this float64."""
@@ -108,6 +109,7 @@ class DuckDb(Dialect):
 
 class Sqlite(Dialect):
     title = "SQLite"
+    booleans = ("0", "1")
 
     def number(self, value: float) -> str:
         """SQLite can misread a decimal by one bit, but it divides whole numbers exactly."""

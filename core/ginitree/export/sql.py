@@ -11,7 +11,7 @@ from ginitree.columns import Feature, Label, label_text
 from ginitree.errors import InputError, suggestion
 from ginitree.export.cases import Cases
 from ginitree.export.conditions import Test
-from ginitree.export.dialects import DIALECTS, Dialect, DialectName, Sqlite
+from ginitree.export.dialects import DIALECTS, Dialect, DialectName
 from ginitree.export.joined import Joined
 from ginitree.export.leaves import Leaves, refuse_past_limit
 from ginitree.export.outline import Outline
@@ -23,6 +23,7 @@ from ginitree.model import Model
 _TREES_A_STEP = 100
 _MAX_TERMS = 200
 _OWN = "ginitree_"
+_BOOLEAN_WORDS = (("false", "f", "no", "n"), ("true", "t", "yes", "y"))
 
 
 def to_sql(
@@ -130,10 +131,11 @@ class _Query:
         spellings = self._reading.spellings(feature)
         if feature.name in self._reading.finders and all(t == t.strip() for t in levels):
             cell = f"trim({cell})"
-        if isinstance(sql, Sqlite):  # It stores booleans as numbers.
-            for word, number in (("false", "0"), ("true", "1")):
-                if word in spellings:
-                    spellings.setdefault(number, spellings[word])
+        # Loading a file, an engine may have made booleans of yes and no.
+        for words, stored in zip(_BOOLEAN_WORDS, sql.booleans, strict=True):
+            meant = [code for code, text in enumerate(levels) if text.lower() in words]
+            if len(meant) == 1 and len(levels) <= 2:
+                spellings.setdefault(stored, meant[0])
         whens = [f"WHEN {cell} IN ({', '.join(map(sql.text, levels))}) THEN {cell}"]
         # Engines agree on lower() only for ASCII, so other spellings are listed one by one.
         folded = {
