@@ -15,7 +15,7 @@ export function Confusion({ evaluation, classes }) {
   const hint = fits
     ? "A row for each true class, shaded by its shares. Right answers lie on the diagonal."
     : "With this many classes, only the commonest mistakes are listed.";
-  return html`<${Card} title="Confusion matrix" hint=${hint} wide=${labels.length >= DENSE_FROM}>
+  return html`<${Card} title="Confusion matrix" hint=${hint} size=${labels.length >= DENSE_FROM ? "wide" : ""}>
     <${fits ? Matrix : Mistakes} evaluation=${evaluation} labels=${labels} />
   <//>`;
 }

@@ -43,7 +43,7 @@ const optionsOf = (model, { feature, classes, values, outputs }, k) => (width) =
   const title = (_, at) => `${values[at]}: ${format(means[at])}`;
   if (type === "categorical") {
     const bars = barX(means, { x: (mean) => mean, y: (_, row) => row, fill: colour, title });
-    return rowChart(values.map(String), width, { x: answer, marks: [bars], rowHeight: 30 });
+    return rowChart(values.map(String), width, { x: answer, marks: [bars], rowHeight: Math.min(Math.max(230 / values.length, 24), 64) });
   }
   const points = values.map((value, at) => [type === "datetime" ? new Date(value) : Number(value), means[at]]);
   return {

@@ -17,7 +17,7 @@ export function GainChart({ feature }) {
     : candidates.toSorted((a, b) => b.gain - a.gain).slice(0, SETS_SHOWN);
   const options = numeric ? () => curve(feature, shown) : (width) => bars(shown, width);
   return (
-    shown.length > 0 &&
+    shown.length > 1 &&
     html`<h3>Gain ${numeric ? "against the threshold" : "for each set of categories"}</h3>
       <${Chart} label="Gain of each split on ${name}" options=${options} />
       ${shown.length < total && html`<p class="hint">Showing ${shown.length} of ${count(total)} candidates.</p>`}`

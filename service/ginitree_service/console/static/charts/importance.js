@@ -11,6 +11,10 @@ import { barX, ruleY } from "../vendor/libraries.js";
 import { Chart, FAINT, MAIN, rowChart } from "./chart.js";
 
 const MOST_FEATURES = 30;
+const TALL_FROM = 10;
+const MDI_HEIGHT = 8;
+// Pale enough for an error bar to show on it.
+const BAR = `color-mix(in srgb, ${MAIN} 70%, var(--surface))`;
 const METHODS = {
   corrected: ["Corrected", "Measured on unseen rows. MDI uses the training rows, and flatters features with many values."],
   mdi: ["MDI", "Measured on the training rows, which flatters features with many values."],
@@ -30,7 +34,7 @@ export function Importance({ model, standard, shuffled }) {
   const choice = html`<${Segments} label="Kind of importance" value=${shuffled}
     options=${[[false, "Impurity"], [true, "Permutation"]]}
     onChange=${(to) => setQuery({ importance: to ? "permutation" : null })} />`;
-  return html`<${Card} title="Importance" tools=${choice}>
+  return html`<${Card} title="Importance" size=${model.features.length > TALL_FROM ? "tall" : ""} tools=${choice}>
     <${Loaded} from=${shown}>${(data) => html`<${Bars} ...${data} />`}<//>
   <//>`;
 }
@@ -40,27 +44,28 @@ function Bars({ method, features: all }) {
   const [name, about] = METHODS[method];
   const paired = method === "corrected";
   const hasErrors = features.some((feature) => feature.standard_error !== null);
+  const rowHeight = features.length > 20 ? 28 : 40;
   const y = (_, row) => row;
   const title = (feature) => `${feature.name}: ${number(feature.importance)} (${percent(feature.share)})`;
   const options = (width) =>
     rowChart(features.map((feature) => feature.name), width, {
-      rowHeight: features.length < 8 ? 36 : 26,
+      rowHeight,
       x: { label: method === "permutation" ? "Rise in loss" : "Decrease in impurity" },
       marks: [
-        barX(features, { x: "importance", y, fill: MAIN, title, insetBottom: paired ? 7 : 0 }),
-        paired ? barX(features, { x: "mdi", y, fill: FAINT, insetTop: features.length < 8 ? 21 : 13 }) : null,
+        barX(features, { x: "importance", y, fill: BAR, title, insetBottom: paired ? MDI_HEIGHT + 1 : 0 }),
+        paired ? barX(features, { x: "mdi", y, fill: FAINT, insetTop: rowHeight * 0.75 - MDI_HEIGHT }) : null,
         ruleY(features, {
           x1: (feature) => feature.importance - feature.standard_error,
           x2: (feature) => feature.importance + feature.standard_error,
           filter: (feature) => feature.standard_error > 0,
           y,
-          dy: paired ? -3.5 : 0,
+          dy: paired ? -MDI_HEIGHT / 2 : 0,
           stroke: "var(--ink)",
           marker: "tick",
         }),
       ],
     });
-  const entries = [[hasErrors ? `${name}, ± one standard error` : name, MAIN], ["MDI", FAINT]];
+  const entries = [[hasErrors ? `${name}, ± one standard error` : name, BAR], ["MDI", FAINT]];
   return html`
     <p class="hint">
       ${about} ${all.length > MOST_FEATURES && `These are the first ${MOST_FEATURES} of ${count(all.length)}.`}

@@ -21,7 +21,7 @@ export function Shap({ explanation, values }) {
   const y = (_, row) => row;
   const options = (width) =>
     rowChart(parts.map(({ label }) => label), width, {
-      x: { tickFormat: step, insetRight: 48, domain: [Math.min(0, ...amounts), Math.max(1e-9, ...amounts)] },
+      x: { label: null, tickFormat: step, insetRight: 48, domain: [Math.min(0, ...amounts), Math.max(1e-9, ...amounts)] },
       color: { type: "identity" },
       marks: [
         barX(parts, { x: "amount", y, fill: ({ amount }) => (amount > 0 ? MAIN : SECOND) }),

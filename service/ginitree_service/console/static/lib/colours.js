@@ -1,7 +1,7 @@
 // Okabe and Ito's palette, which people with any common colour blindness can tell apart.
 
 const CLASS_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"];
-const RUNNERS_UP = ["#7f8c9a", "#b9c3ce"];
+const RUNNERS_UP = ["#6b7785", "#98a4b1"];
 
 export const LEADING = CLASS_COLOURS[0];
 

@@ -7,6 +7,7 @@ import { refOf } from "../lib/router.js";
 import { save } from "../lib/save.js";
 import { Failure } from "../ui/basics.js";
 import { DeleteButton, Dialog } from "../ui/dialogs.js";
+import { Segments } from "../ui/fields.js";
 import { useState } from "../vendor/libraries.js";
 
 const FORMATS = {
@@ -17,6 +18,7 @@ const FORMATS = {
   dot: ["DOT", "A drawing for Graphviz."],
   rules: ["Rules", "Each leaf's conditions, as text."],
 };
+const DIALECTS = [["postgresql", "PostgreSQL"], ["sqlite", "SQLite"], ["duckdb", "DuckDB"]];
 
 export const DeleteModel = ({ model, ...rest }) => html`
   <${DeleteButton} url=${path`v1/models/${model.id}`} name=${refOf(model)} ...${rest}
@@ -30,8 +32,10 @@ export function ExportButton({ model }) {
 
 function ExportDialog({ model, onClose }) {
   const [format, setFormat] = useState("json");
+  const [dialect, setDialect] = useState(DIALECTS[0][0]);
   const download = useAction(async () => {
-    save(await getFile(path`v1/models/${model.id}/export`, { query: { format } }));
+    const query = { format, dialect: format === "sql" ? dialect : null };
+    save(await getFile(path`v1/models/${model.id}/export`, { query }));
     onClose();
   });
   return html`<${Dialog} title="Export ${refOf(model)}" onSubmit=${download.run} onClose=${onClose}
@@ -44,6 +48,8 @@ function ExportDialog({ model, onClose }) {
         </label>`,
       )}
     </div>
+    ${format === "sql" &&
+    html`<${Segments} label="Database" options=${DIALECTS} value=${dialect} onChange=${setDialect} />`}
     <${Failure} error=${download.error} />
   <//>`;
 }

@@ -33,7 +33,7 @@ export function Overview({ model, dataset, query }) {
 
 function Quality({ evaluation }) {
   if (!evaluation) {
-    return html`<${Card} title="Quality" wide
+    return html`<${Card} title="Quality" size="wide"
       hint="This model has no estimate of its quality: it had too few rows, or self_evaluation was off." />`;
   }
   const { method, rows, coverage, chose_settings: flattered, accuracy_standard_error: error } = evaluation;
@@ -44,16 +44,21 @@ function Quality({ evaluation }) {
   ].join(" ");
   function tile(metric) {
     const baseline = baselineOf(metric, evaluation);
+    const value = evaluation[metric.name];
+    const worse = baseline !== null && (metric.higher ? value < baseline : value > baseline);
     return html`<div>
       <dt>${metric.label}${!metric.higher && html`<span title="Lower is better"> ↓</span>`}</dt>
       <dd>
-        <strong>${metric.format(evaluation[metric.name])}</strong>
+        <strong>${metric.format(value)}</strong>
         ${metric.name === "accuracy" && error !== null && html`<span class="hint"> ± ${percent(error)}</span>`}
-        ${baseline !== null && html`<p class="hint">Baseline ${metric.format(baseline)}</p>`}
+        ${baseline !== null &&
+        html`<p class="hint ${worse ? "worse" : ""}">
+          Baseline ${metric.format(baseline)}${worse && " is better"}
+        </p>`}
       </dd>
     </div>`;
   }
-  return html`<${Card} title="Quality" hint=${hint} wide>
+  return html`<${Card} title="Quality" hint=${hint} size="wide">
     <dl class="tiles">${METRICS.filter(({ name }) => evaluation[name] !== null).map(tile)}</dl>
   <//>`;
 }

@@ -46,17 +46,15 @@ function Dataset({ dataset, schemas }) {
       <${DeleteDataset} dataset=${dataset} onDeleted=${() => go("#/datasets")} />
     <//>
     <${Warnings} warnings=${dataset.warnings.filter((warning) => !doubts.includes(warning))} />
-    <div class="beside">
-      <div class="stack">
-        <${Card} title="Columns" hint="Untick a column to leave it out, or correct how it is read.">
-          <${Profile} dataset=${dataset} types=${schemas.ColumnProfile.properties.type.enum}
-            plan=${plan} faults=${columnFaults} onChange=${setPlan} />
-        <//>
-        <${Preview} dataset=${dataset} />
-      </div>
+    <div class="beside training">
+      <${Card} title="Columns" hint="Untick a column to leave it out, or correct how it is read.">
+        <${Profile} dataset=${dataset} types=${schemas.ColumnProfile.properties.type.enum}
+          plan=${plan} faults=${columnFaults} onChange=${setPlan} />
+      <//>
       <${TrainForm} dataset=${dataset} schemas=${{ job: schemas.TrainJob.properties, params }}
         plan=${plan} faults=${faults} job=${training.job} starting=${training.starting}
         onChange=${setPlan} onSubmit=${training.start} />
+      <${Preview} dataset=${dataset} />
     </div>`;
 }
 

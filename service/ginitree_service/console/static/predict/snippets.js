@@ -14,7 +14,7 @@ export function curlCall({ base, ref, row, needsKey }) {
     `curl -s ${shellQuoted(base + path`v1/models/${ref}/predict`)}`,
     needsKey && '-H "Authorization: Bearer $GINITREE_API_KEY"',
     "-H 'Content-Type: application/json'",
-    `-d ${shellQuoted(JSON.stringify({ rows: [row] }))}`,
+    `-d ${shellQuoted(`{"rows": [${JSON.stringify(row, null, 4)}]}`)}`,
   ]
     .filter(Boolean)
     .join(" \\\n  ");

@@ -56,7 +56,7 @@ export function useCamera(ref, size, layout, { wheel }) {
   return {
     view: { ...transform, kx: Math.max(transform.k, leastAcross) },
     fit: () => fit(),
-    fitLegibly: () => fit(whole < 0.6 ? COMFORTABLE : 0),
+    fitLegibly: () => fit(COMFORTABLE),
     reveal,
     shift: (down) => move(latest.current.translate(0, down)),
     zoomBy: (factor) => select(ref.current).call(behaviour.scaleBy, factor),

@@ -65,7 +65,7 @@ function Tree({ model, nodes, index, selected, picker }) {
         </div>
         <div class="row">
           <span class="hint keys">Arrow keys move · Enter folds</span>
-          <button onClick=${() => save(svgFile(model, nodes, layout))}>Download SVG</button>
+          <button onClick=${() => save(svgFile(model, nodes, layout))}>Save SVG</button>
         </div>
       </header>
       <${TreeCanvas} model=${model} nodes=${nodes} layout=${layout} selected=${selected} scene=${scene}

@@ -10,12 +10,15 @@ import { fitted, widthOf } from "./text.js";
 
 const PAD = 10;
 const ROOM = CARD.width - 2 * PAD;
-const BAR = { y: 43, height: 8 };
+const BAR = { y: 39, height: 7 };
 const WIDEST_EDGE = 30;
 
 export const edgeWidth = (node, root) => Math.max(1, (WIDEST_EDGE * node.rows) / root.rows);
 
 export const answerOf = (model, node) => (model.classes ? String(node.prediction) : number(node.prediction));
+
+/** The probability that the model gives to a node's predicted class. */
+export const confidenceOf = ({ classes }, node) => node.probabilities[classes.indexOf(node.prediction)];
 
 export function Edge({ place: { node, x, y, from }, root, colour }) {
   // The two edges leave their parent side by side, like a stream that forks.
@@ -31,14 +34,14 @@ export function Edge({ place: { node, x, y, from }, root, colour }) {
 export function NodeCard({ model, place: { node, x, y }, range, colours, children, ...rest }) {
   const { feature, test } = node.parent ? conditionOf(model, node) : { feature: "All rows", test: "" };
   const rows = plural(node.rows, "row");
-  const share = model.classes && percent(node.class_weights[model.classes.indexOf(node.prediction)] / node.weight);
+  const share = model.classes && percent(confidenceOf(model, node));
   const answerRoom = ROOM - widthOf(`${rows}  ${share ?? ""} `, 11) - 6;
   const summary = `${feature} ${test}: ${answerOf(model, node)}${share ? ` ${share}` : ""}, ${rows}`;
   return html`<g transform="translate(${x},${y - CARD.height / 2})" ...${rest}>
     <title>${summary}</title>
     <rect class="face" width=${CARD.width} height=${CARD.height} rx="7" fill=${colours.surface} stroke=${colours.edge} />
-    <text x=${PAD} y="19" font-size="13" font-weight="600" fill=${colours.ink}>${fitted(feature, ROOM, 13, 600)}</text>
-    <text x=${PAD} y="35" font-size="12" fill=${colours.ink}>
+    <text x=${PAD} y="17" font-size="13" font-weight="600" fill=${colours.ink}>${fitted(feature, ROOM, 13, 600)}</text>
+    <text x=${PAD} y="32" font-size="12" fill=${colours.ink}>
       ${node.parent ? shortTest(model, node) : fitted(`predicting ${model.target}`, ROOM, 12)}
     </text>
     <rect x=${PAD} y=${BAR.y} width=${ROOM} height=${BAR.height} fill=${colours.sunken} />
@@ -46,11 +49,11 @@ export function NodeCard({ model, place: { node, x, y }, range, colours, childre
       ({ start, share, colour }) => html`<rect x=${PAD + start * ROOM} y=${BAR.y} width=${share * ROOM}
         height=${BAR.height} fill=${colour} />`,
     )}
-    <text x=${PAD} y="67" font-size="11" fill=${colours.muted}>
+    <text x=${PAD} y="61" font-size="11" fill=${colours.muted}>
       <tspan font-size="12" font-weight="600" fill=${colours.ink}>${fitted(answerOf(model, node), answerRoom, 12, 600)}</tspan>
       ${share && ` ${share}`}
     </text>
-    <text x=${CARD.width - PAD} y="67" font-size="11" text-anchor="end" fill=${colours.muted}>${rows}</text>
+    <text x=${CARD.width - PAD} y="61" font-size="11" text-anchor="end" fill=${colours.muted}>${rows}</text>
     ${children}
   </g>`;
 }

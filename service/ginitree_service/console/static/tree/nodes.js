@@ -4,8 +4,8 @@ import { getAll, path } from "../lib/api.js";
 import { useLoad } from "../lib/hooks.js";
 import { hierarchy, tree } from "../vendor/libraries.js";
 
-export const CARD = { width: 188, height: 76 };
-const STEP = { across: CARD.width + 52, down: CARD.height + 10 };
+export const CARD = { width: 196, height: 68 };
+const STEP = { across: CARD.width + 56, down: CARD.height + 8 };
 
 /** Loads one tree, as an array by id. Each node gains its `parent` and its number of `leaves`. */
 export const useNodes = (model, index) =>

@@ -2,7 +2,7 @@
 
 import { GainChart } from "../charts/gain.js";
 import { get, path } from "../lib/api.js";
-import { number, plural } from "../lib/format.js";
+import { number, percent, plural } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { html } from "../lib/html.js";
 import { Badge, Loaded, Meter } from "../ui/basics.js";
@@ -10,7 +10,7 @@ import { Shares } from "../ui/shares.js";
 import { useState } from "../vendor/libraries.js";
 import { Arithmetic, Impurity, impurityName } from "./arithmetic.js";
 import { conditionOf, testOf } from "./conditions.js";
-import { answerOf } from "./marks.js";
+import { answerOf, confidenceOf } from "./marks.js";
 import { lineage } from "./nodes.js";
 
 const FEATURES_SHOWN = 5;
@@ -28,8 +28,18 @@ export function NodeReport({ model, index, node, onSelect }) {
     </header>
     ${node.parent && html`<ol class="steps" aria-label="Conditions">${lineage(node).slice(1).map(step)}</ol>`}
     ${model.classes && html`<${Shares} classes=${model.classes} weights=${node.class_weights} counted />`}
+    ${model.classes && html`<${Adjustment} model=${model} node=${node} />`}
     <${Splits} key="${index}/${node.id}" model=${model} index=${index} node=${node} />
   </aside>`;
+}
+
+/** Without this, a small leaf that overrules its own rows would look like a mistake. */
+function Adjustment({ model, node }) {
+  const share = node.class_weights[model.classes.indexOf(node.prediction)] / node.weight;
+  const confidence = confidenceOf(model, node);
+  if (Math.abs(confidence - share) < 0.005) return null;
+  const cause = model.params.smoothing > 0 ? "Smoothing, which leans on the nodes above," : "Calibration";
+  return html`<p class="hint">${cause} makes it ${percent(confidence)} for ${answerOf(model, node)}.</p>`;
 }
 
 function Splits({ model, index, node }) {

@@ -27,8 +27,9 @@ export function Loaded({ from, children }) {
   return html`<div class="loaded" aria-busy=${from.stale}>${children(from.data)}</div>`;
 }
 
-export const Card = ({ title, hint, tools, wide, children }) => html`
-  <section class="card ${wide ? "wide" : ""}" aria-label=${title}>
+/** Among other cards, a `size` of "wide" or "tall" takes two places. */
+export const Card = ({ title, hint, tools, size = "", children }) => html`
+  <section class="card ${size}" aria-label=${title}>
     <header class="spread">
       <div>
         <h2>${title}</h2>
@@ -40,12 +41,12 @@ export const Card = ({ title, hint, tools, wide, children }) => html`
   </section>`;
 
 export const Heading = ({ title, badges, facts = [], children }) => html`
-  <header class="heading spread">
-    <div>
+  <header class="heading">
+    <div class="spread">
       <div class="row"><h1>${title}</h1>${badges}</div>
-      <p class="facts">${facts.filter(Boolean).map((fact) => html`<span>${fact}</span>`)}</p>
+      <div class="row">${children}</div>
     </div>
-    <div class="row">${children}</div>
+    <p class="facts">${facts.filter(Boolean).map((fact) => html`<span>${fact}</span>`)}</p>
   </header>`;
 
 export const Empty = ({ title, children }) => html`

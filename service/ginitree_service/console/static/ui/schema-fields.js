@@ -20,7 +20,7 @@ function control(schema) {
     const blank = ["", standard ? `${standard} (default)` : "default"];
     return { options: [blank, ...choices.filter((choice) => choice !== standard)] };
   }
-  return { placeholder: standard, suggestions: choices.length ? choices : undefined };
+  return { placeholder: standard || "null", suggestions: choices.length ? choices : undefined };
 }
 
 function choicesOf(form) {
