@@ -1,0 +1,125 @@
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.service.server import TEXTBOOK, Server, refusal, strict
+
+TABLE = {"x": [1, 2, 3, 4, 5, 6], "y": list("aabbcc")}
+
+
+@pytest.fixture
+def versions(api, name):
+    return [
+        api.train(TABLE, name=name, params={**TEXTBOOK, "max_depth": depth}) for depth in (1, 2)
+    ]
+
+
+def test_comparing_two_versions(tab, name, versions):
+    tab.visit(f"models/{name}@1/versions")
+    tab.link("Compare").click()
+    expect(tab.get_by_role("row", name="Leaves").get_by_role("cell")).to_have_text(
+        ["Leaves", "2", "3"]
+    )
+    differing = tab.card("Parameters that differ").get_by_role("cell")
+    expect(differing).to_have_text(["max_depth", "1", "2"])
+
+
+def test_an_alias_is_moved_and_guards_its_version(tab, api, name, versions):
+    tab.visit(f"models/{name}@1/versions")
+    tab.button("Add alias").click()
+    expect(tab.button("Move alias")).to_be_visible()
+    assert api.model(f"{name}@production")["version"] == 1
+
+    tab.allow(409)
+    tab.button(f"Delete {name}@1").click()
+    tab.confirm("Delete")
+    expect(tab.get_by_role("alert")).to_have_text(refusal(api.delete(f"/v1/models/{name}@1"), 409))
+    tab.keyboard.press("Escape")
+
+    tab.field("Version").select_option(f"{name}@2")
+    tab.button("Move alias").click()
+    expect(tab.get_by_role("row", name=f"{name}@2")).to_contain_text("production")
+    tab.button(f"Delete {name}@1").click()
+    tab.confirm("Delete")
+    expect(tab.heading).to_have_text("Models")
+    left = strict(api.get("/v1/models", params={"name": name}))["items"]
+    assert [(model["version"], model["aliases"]) for model in left] == [(2, ["production"])]
+
+
+def test_exports_are_the_files_of_the_api(tab, api, loans):
+    url = "/v1/models/loans/export"
+    tab.visit("models/loans/versions")
+    tab.button("Export").click()
+    file, content = tab.downloaded("Download")
+    assert file.endswith(".json")
+    assert json.loads(content) == strict(api.get(url))
+
+    tab.button("Export").click()
+    tab.get_by_role("radio", name="SQL").check()
+    tab.get_by_text("SQLite").click()
+    _, content = tab.downloaded("Download")
+    assert content == api.get(url, params={"format": "sql", "dialect": "sqlite"}).content
+
+
+def test_a_model_outlives_its_job_and_its_dataset(tab, api, name):
+    model = api.train(TABLE, name=name)
+    for page, button, url in [
+        ("jobs", f"Delete the job “Train {name}”", f"/v1/jobs/{model['job_id']}"),
+        ("datasets", f"Delete {model['dataset_id']}", f"/v1/datasets/{model['dataset_id']}"),
+    ]:
+        tab.visit(page)
+        tab.button(button).click()
+        tab.confirm("Delete")
+        expect(tab.button(button)).to_have_count(0)
+        refusal(api.get(url), 404)
+    tab.allow(404)
+    tab.visit(f"models/{name}/tree")
+    expect(tab.report).to_contain_text("needs the training data")
+
+
+def test_a_link_to_nothing_says_so(tab, api):
+    tab.allow(404)
+    tab.visit("models/absent")
+    expect(tab.get_by_role("alert")).to_have_text(refusal(api.get("/v1/models/absent"), 404))
+    tab.visit("elsewhere")
+    expect(tab.get_by_text("There is no such page")).to_be_visible()
+
+
+def test_a_new_service_asks_for_its_key_and_then_invites_an_upload(new_tab, tmp_path):
+    with Server(tmp_path, api_key="right-key") as server:
+        tab = new_tab(server)
+        tab.allow(401)
+        tab.visit("models")
+        expect(tab.field("API key")).to_be_focused()
+        tab.keyboard.type("wrong-key\n")
+        detail = refusal(server.get("/v1/models", headers={"Authorization": "Bearer no"}), 401)
+        expect(tab.get_by_role("alert")).to_have_text(detail)
+        tab.keyboard.type("right-key\n")
+        for page in ("Models", "Jobs", "Datasets"):
+            tab.link(page).click()
+            expect(tab.get_by_text(f"No {page.lower()} yet")).to_be_visible()
+
+        tab.reload()
+        expect(tab.link("Upload a table")).to_be_visible()
+        assert tab.evaluate("localStorage.length + document.cookie.length") == 0
+        tab.button("Forget key").click()
+        expect(tab.field("API key")).to_be_visible()
+
+
+def test_the_theme_follows_the_system_until_one_is_chosen(new_tab):
+    tab = new_tab(color_scheme="dark")
+    tab.visit()
+    expect(tab.locator("html")).to_have_css("color-scheme", "dark")
+    tab.button("Dark theme").click()
+    tab.reload()
+    expect(tab.locator("html")).to_have_css("color-scheme", "light")
+
+
+def test_the_api_reference_makes_calls(tab, loans):
+    tab.visit()
+    tab.link("API").click()
+    tab.locator("#operations-models-list_models .opblock-summary-control").click()
+    tab.button("Try it out").click()
+    tab.button("Execute").click()
+    expect(tab.locator(".live-responses-table")).to_contain_text(loans["id"])
