@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Real
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def label_text(label: Label) -> str:
 
 
 def as_column(values: Any, name: str) -> Column:
-    """Numbers become a numeric column; text and booleans become a categorical one."""
+    """Numbers and times (as seconds) become numeric columns; text and booleans, categorical."""
     if isinstance(values, Categorical):
         return values
     array = _one_dimensional(values, name)
@@ -57,6 +58,9 @@ def as_column(values: Any, name: str) -> Column:
         array = array.astype(np.float64)
     if array.dtype.kind in "iuf":
         return array.astype(np.float64, copy=False)
+    if array.dtype.kind in "mM":
+        since = array - np.datetime64(0, "s") if array.dtype.kind == "M" else array
+        return np.asarray(since / np.timedelta64(1, "s"))
     return as_categorical(array, name)
 
 
@@ -70,6 +74,10 @@ def as_categorical(values: Any, name: str) -> Categorical:
         cells = distinct.tolist()
     elif array.dtype.kind in "OUT":
         cells, inverse = array.tolist(), np.arange(len(array))
+        # With other types among them, a dictionary would take True for 1.
+        if set(map(type, cells)) <= {str, float, NoneType}:
+            places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+            cells, inverse = list(places), np.fromiter(map(places.get, cells), int, len(cells))
     else:
         raise InputError(f"{name!r} has dtype {array.dtype}; give numbers, text or booleans.")
     code_of: dict[tuple[bool, Label], int] = {}

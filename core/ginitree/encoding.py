@@ -9,6 +9,7 @@ import numpy as np
 from ginitree import columns
 from ginitree.columns import Categorical, Feature
 from ginitree.errors import InputError
+from ginitree.frames import is_frame
 from ginitree.kernels.layout import Floats
 from ginitree.training_set import named_columns, positional_names
 
@@ -16,7 +17,7 @@ from ginitree.training_set import named_columns, positional_names
 def encode(
     table: Mapping[str, Any] | np.ndarray, features: Sequence[Feature], unseen: str
 ) -> Floats:
-    if not hasattr(table, "keys"):
+    if not (isinstance(table, Mapping) or is_frame(table)):
         matrix = np.asarray(table)
         if [feature.name for feature in features] != positional_names(len(features)):
             raise InputError("This model was fitted on named columns, so give columns by name.")

@@ -20,8 +20,15 @@ def frame_columns(frame: Any) -> dict[str, FrameColumn]:
     if len(set(names)) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
         raise InputError(f"The frame has two columns named {repeated!r}. Rename one.")
-    read = _from_pandas if hasattr(frame, "iloc") else _from_polars
-    return {name: read(frame[key], name) for name, key in zip(names, frame.columns, strict=True)}
+    keys = zip(names, frame.columns, strict=True)
+    return {name: plain_column(frame[key], name) for name, key in keys}
+
+
+def plain_column(values: Any, name: str) -> Any:
+    """A series as `frame_columns` gives it, and anything else as it is."""
+    if not (hasattr(values, "to_frame") and hasattr(values, "dtype")):
+        return values
+    return (_from_polars if hasattr(values.dtype, "to_python") else _from_pandas)(values, name)
 
 
 def _from_pandas(series: Any, name: str) -> FrameColumn:

@@ -9,6 +9,7 @@ import numpy as np
 from ginitree import columns
 from ginitree.columns import Categorical, Column, Label, label_text
 from ginitree.errors import InputError, suggestion
+from ginitree.frames import plain_column
 from ginitree.params import Params, Task
 
 MAX_CLASSES = 1000
@@ -33,7 +34,7 @@ class Target:
         if (task == "ordinal") != (class_order is not None):
             raise InputError('task "ordinal" and class_order go together: give both or neither.')
         read = columns.as_column if task == "regression" else columns.as_categorical
-        column = read(values, "the target")
+        column = read(plain_column(values, "the target"), "the target")
         weights = read_weights(weight, len(column))
         absent = columns.is_missing(column)
         self.task, self.given_rows = task, len(column)

@@ -10,6 +10,7 @@ import numpy as np
 from ginitree import columns
 from ginitree.columns import Categorical, Column, Feature, Label
 from ginitree.errors import InputError, suggestion
+from ginitree.frames import frame_columns, is_frame, plain_column
 from ginitree.params import ForestParams, Params, Task
 from ginitree.target import Target
 
@@ -17,8 +18,8 @@ from ginitree.target import Target
 class TrainingSet:
     """Feature columns in order of name, without the rows that have no target or no weight.
 
-    `table` maps names to columns of numbers, of text, or `Categorical`. It may also be a numeric
-    matrix, whose columns are named x0, x1, …
+    `table` is a frame, or maps names to columns of numbers, text or `Categorical`. It may also be a
+    numeric matrix, whose columns are named x0, x1, …
     """
 
     def __init__(
@@ -77,8 +78,10 @@ class TrainingSet:
 
 
 def named_columns(table: Mapping[str, Any] | np.ndarray) -> Mapping[str, Any]:
-    if hasattr(table, "keys"):
-        return {str(name): table[name] for name in table.keys()}  # noqa: SIM118 - also data frames
+    if is_frame(table):
+        return frame_columns(table)
+    if isinstance(table, Mapping):
+        return {str(name): plain_column(values, str(name)) for name, values in table.items()}
     matrix = np.asarray(table)
     if matrix.ndim != 2:
         raise InputError(f"Give named columns or a matrix, not an array of shape {matrix.shape}.")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -13,6 +14,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import polars as pl
+import pytest
 
 # Columns here are arrays: float with NaN, datetime64 with NaT, or objects with None.
 
@@ -84,11 +86,17 @@ def run_onnx(content, columns):
     return results[0].tolist(), results[1] if len(results) > 1 else None
 
 
+def rendered(dot, form):
+    if not shutil.which("dot"):
+        pytest.skip("install Graphviz")
+    done = subprocess.run(["dot", f"-T{form}"], input=dot.encode(), capture_output=True, check=True)
+    assert not done.stderr
+    return done.stdout
+
+
 def drawn(dot):
     """The lines of each box, by id, as `dot` renders them."""
-    done = subprocess.run(["dot", "-Tsvg"], input=dot.encode(), capture_output=True, check=True)
-    assert not done.stderr
-    boxes = ElementTree.fromstring(done.stdout).iterfind(".//{*}g[@class='node']")
+    boxes = ElementTree.fromstring(rendered(dot, "svg")).iterfind(".//{*}g[@class='node']")
     return {
         int(box.findtext("{*}title")): [text.text for text in box.iterfind("{*}text")]
         for box in boxes

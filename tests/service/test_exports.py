@@ -1,7 +1,6 @@
 import gzip
 import io
 import json
-import subprocess
 
 import duckdb
 import joblib
@@ -14,7 +13,7 @@ from ginitree import export
 from ginitree_service.offline import OfflineModel
 from tests.core.support import load, tree
 from tests.data import table_path
-from tests.export.engines import cells, drawn, run_duckdb, run_onnx, run_rules, run_sqlite
+from tests.export.engines import cells, drawn, rendered, run_duckdb, run_onnx, run_rules, run_sqlite
 from tests.export.support import assert_same, edge_rows, stacked
 from tests.service.server import TEXTBOOK, refusal, strict
 
@@ -123,10 +122,7 @@ def test_a_tree_1200_deep_exports_and_runs(api):
     assert model["depth"] == 1199
     assert assert_every_export_agrees(api, model, columns) == y
     assert run_rules(download(api, model, "rules").decode(), columns) == y
-    laid_out = subprocess.run(
-        ["dot", "-Tplain"], input=download(api, model, "dot"), capture_output=True, check=True
-    )
-    assert laid_out.stdout.count(b"\nnode ") == 2399
+    assert rendered(download(api, model, "dot").decode(), "plain").count(b"\nnode ") == 2399
 
 
 def test_odd_names_stay_text(api):

@@ -1,0 +1,36 @@
+"""A table gives the same model whatever holds it."""
+
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from tests.core.support import same_bytes, tree
+
+COLUMNS = {
+    "size": [1, None, 3, 4, 5, 6],
+    "colour": ["red", "red", None, "blue", "blue", "red"],
+    "day": [datetime(1970, 1, day) for day in (2, 3, 4, 5, 6)] + [None],
+}
+TARGET = ["a", "b", "b", None, "a", "b"]
+PLAIN = COLUMNS | {"day": [86400.0 * day for day in range(1, 6)] + [None]}
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [pd.DataFrame, lambda columns: pd.DataFrame(columns).convert_dtypes(), pl.DataFrame],
+    ids=["pandas", "nullable", "polars"],
+)
+def test_a_frame_is_read_as_its_plain_columns(frame):
+    table, expected = frame(COLUMNS), tree(PLAIN, TARGET)
+    for given in (table, {name: table[name] for name in COLUMNS}):
+        model = tree(given, frame({"y": TARGET})["y"])
+        assert same_bytes(model, expected)
+        assert np.array_equal(model.predict_proba(given), expected.predict_proba(PLAIN))
+
+
+def test_true_is_not_the_number_one():
+    model = tree({"x": [1, 2, 3, 4]}, [True, 1.0, "1", float("nan")])
+    assert [(type(label), label) for label in model.classes] == [(bool, 1), (float, 1), (str, "1")]
