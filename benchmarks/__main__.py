@@ -14,11 +14,14 @@ SUITES = [
     if "\nTABLES" in path.read_text()
 ]
 
+# Enough of them to see in two minutes that nothing has slowed down.
+QUICK_TABLES = ["training", "predicting", "scaling.threads", "serving.predictions"]
+
 wanted = [word for word in sys.argv[1:] if word != "--quick"]
 if unknown := {word.split(".")[0] for word in wanted} - set(SUITES):
     sys.exit(f"There is no suite {unknown.pop()!r}. Choose from {', '.join(SUITES)}.")
 warm_up()
-for word in wanted or SUITES:
+for word in wanted or (QUICK_TABLES if "--quick" in sys.argv else SUITES):
     name, _, only = word.partition(".")
     for table in importlib.import_module(f"benchmarks.{name}").TABLES:
         if only and table.__name__ != only:

@@ -13,16 +13,30 @@ from tests.core.support import load
 
 THREADS = 2
 QUICK = "--quick" in sys.argv
+# A contender that has had this many seconds gets no further round.
+_ENOUGH = 15
+
+
+class Timed(NamedTuple):
+    """What a contender returns if it times itself, as one in another process must."""
+
+    seconds: float
+    result: object
 
 
 def race(*contenders, rounds=3):
     """Each one's median seconds over interleaved rounds, and its last result."""
     seconds, results = [[] for _ in contenders], [None] * len(contenders)
-    for _ in range(rounds):
+    for _ in range(1 if QUICK else rounds):
         for index, contender in enumerate(contenders):
+            if sum(seconds[index]) > _ENOUGH:
+                continue
             start = time.perf_counter()
-            results[index] = contender()
-            seconds[index].append(time.perf_counter() - start)
+            result = contender()
+            if not isinstance(result, Timed):
+                result = Timed(time.perf_counter() - start, result)
+            seconds[index].append(result.seconds)
+            results[index] = result.result
     return [float(np.median(times)) for times in seconds], results
 
 
@@ -35,32 +49,52 @@ def ratio(theirs, ours):
 
 
 class Part(NamedTuple):
-    """The same rows for everyone: categories are codes, marked as such only for us."""
+    """The same rows for everyone. In `matrix`, categories are codes."""
 
     columns: object
     matrix: np.ndarray
     y: np.ndarray
+    weight: np.ndarray | None = None
 
     def training_set(self, **options):
-        return TrainingSet(self.columns, self.y, **options)
+        return TrainingSet(self.columns, self.y, weight=self.weight, **options)
 
     @property
     def filled(self):
         """For peers that take no gaps."""
         return np.nan_to_num(self.matrix, nan=-1)
 
+    @property
+    def categorical(self):
+        named = self.columns.values() if isinstance(self.columns, dict) else self.matrix.T
+        return [isinstance(column, Categorical) for column in named]
 
-def generated(rows, features=20, classes=2):
-    """Continuous features, half of them informative, and 5% of labels at random."""
+
+def generated(rows, features=20, classes=2, form="continuous"):
+    """Half of the features informative, up to 30, and 5% of the labels at random."""
     matrix, y = make_classification(
-        rows + 20_000,
+        rows + min(rows, 20_000),
         features,
-        n_informative=features // 2,
+        n_informative=min(features // 2, 30),
         n_classes=classes,
         flip_y=0.05,
         random_state=1,
     )
-    return [Part(matrix[part], matrix[part], y[part]) for part in (slice(rows), slice(rows, None))]
+    random, weight = np.random.default_rng(0), None
+    if form == "gappy":
+        matrix[random.random(matrix.shape) < 0.15], weight = np.nan, random.random(len(y)) + 0.1
+    elif form != "continuous":
+        matrix = np.clip(np.round(matrix / matrix.std(axis=0) * 2) + 4, 0, 7)
+    parts = []
+    for part in (slice(rows), slice(rows, None)):
+        columns = matrix[part]
+        if form == "categorical":
+            columns = {
+                f"x{index:02}": Categorical(codes.astype(np.int32), tuple("abcdefgh"))
+                for index, codes in enumerate(columns.T)
+            }
+        parts.append(Part(columns, matrix[part], y[part], None if weight is None else weight[part]))
+    return parts
 
 
 def real(name):
@@ -75,24 +109,61 @@ def real(name):
     return parts
 
 
+_SHAPES = {
+    "1k × 10": (1000, 10),
+    "20k × 20": (20_000,),
+    "100k × 20": (100_000,),
+    "30k × 50, 10 classes": (30_000, 50, 10),
+    "100k × 30, 8 values each": (100_000, 30, 2, "few-valued"),
+    "2M × 10": (2_000_000, 10),
+    "5k × 2,000": (5000, 2000),
+    "50k × 30, gaps, weights": (50_000, 30, 3, "gappy"),
+    "20k × 20 categorical, 100 classes": (20_000, 20, 100, "categorical"),
+}
+TUNED = (
+    *("1k × 10", "wine_quality", "letter", "adult", "30k × 50, 10 classes"),
+    *("100k × 20", "100k × 30, 8 values each", "flights"),
+)
+# No change to the code is judged by these, so that they show how it does on tables it has not met.
+UNTUNED = ("5k × 2,000", "50k × 30, gaps, weights", "20k × 20 categorical, 100 classes", "2M × 10")
+
+
 def table(name):
-    shapes = {
-        "100k × 20": (100_000,),
-        "20k × 20": (20_000,),
-        "30k × 50, 10 classes": (30_000, 50, 10),
+    return generated(*_SHAPES[name]) if name in _SHAPES else real(name)
+
+
+def compared(peers, measure):
+    """Rows of a table for every workload, with the geometric means of each group.
+
+    `measure(train, test)` gives (figure, accuracy) for us and for each peer, or None to leave it
+    out. A lower figure is better.
+    """
+    yield "Table", "ginitree", *peers
+    groups = {"tuned": TUNED[:3]} if QUICK else {"tuned": TUNED, "untuned": UNTUNED}
+    for group, names in groups.items():
+        ratios = []
+        for name in names:
+            (mine, right), *others = measure(*table(name))
+            ratios.append([other and other[0] / mine for other in others])
+            cells = (f"{ratio(each[0], mine)} ({each[1]})" if each else "–" for each in others)
+            yield name, f"{brief(mine)} ({right})", *cells
+        columns = [list(filter(None, column)) for column in zip(*ratios, strict=True)]
+        means = (f"**{np.exp(np.log(found).mean()):.1f}×**" if found else "–" for found in columns)
+        yield f"**Geometric mean, {group}**", "", *means
+
+
+def known_columns(model, part):
+    """Categories that only the test rows have count as missing, without the warning."""
+    if not isinstance(part.columns, dict):
+        return part.columns
+    return {
+        f.name: recode(c, f.categories) if isinstance(c := part.columns[f.name], Categorical) else c
+        for f in model.features
     }
-    return generated(*shapes[name]) if name in shapes else real(name)
 
 
 def predict(model, part):
-    """Categories that only the test rows have count as missing, without the warning."""
-    columns = part.columns
-    if isinstance(columns, dict):
-        columns = {
-            f.name: recode(c, f.categories) if isinstance(c := columns[f.name], Categorical) else c
-            for f in model.features
-        }
-    return model.predict(columns)
+    return model.predict(known_columns(model, part))
 
 
 def accuracy(predicted, part):

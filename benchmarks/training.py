@@ -1,80 +1,79 @@
-"""Training and batch prediction in process. Our time includes checking and ranking the columns."""
+"""Training in process. Our time includes checking and ranking the columns."""
 
 from functools import partial
 
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.harness import THREADS, accuracy, brief, predict, race, ratio, table
+from benchmarks.harness import (
+    QUICK,
+    THREADS,
+    accuracy,
+    brief,
+    compared,
+    predict,
+    race,
+    ratio,
+    table,
+)
+from benchmarks.learners import LightGbm, OneDal, Ours, Ranger, ScikitLearn, Ydf, forest_size
 from ginitree import ForestParams, TreeParams, fit
-from tests.core.support import TEXTBOOK, TEXTBOOK_FOREST
-
-try:
-    from sklearnex.ensemble import RandomForestClassifier as OneDalForest
-except ImportError:  # It is built only for x86.
-    OneDalForest = None
-
-NAMES = ("100k × 20", "30k × 50, 10 classes", "letter", "adult", "flights")
 
 
 def ours(train, params, threads=THREADS):
     return lambda: fit(train.training_set(), params, threads=threads)
 
 
-def versus(name, params, peer, threads, rounds=3):
-    train, test = table(name)
-    (mine, theirs), (model, _) = race(
-        ours(train, params, threads), partial(peer.fit, train.matrix, train.y), rounds=rounds
-    )
-    return (
-        f"{brief(mine)} ({accuracy(predict(model, test), test)})",
-        f"{brief(theirs)} ({accuracy(peer.predict(test.matrix), test)})",
-        ratio(theirs, mine),
-    )
+def against(peers, size, **options):
+    def measure(train, test):
+        trees = size(train)
+        entered = [peer(train, trees) if peer.takes(train) else None for peer in peers]
+        everyone = [Ours(train, trees, **options), *entered]
+        learners = list(filter(None, everyone))
+        for learner in learners:
+            learner.test = test
+        times, _ = race(*(each.fit for each in learners), rounds=3 if len(train.y) > 6000 else 7)
+        seconds = dict(zip(learners, times, strict=True))
+        return [each and (seconds[each], each.accuracy(test)) for each in everyone]
+
+    return compared([peer.name for peer in peers], measure)
 
 
 def full_tree():
-    """A full tree on one thread: seconds (held-out accuracy)"""
-    yield "Table", "ginitree", "scikit-learn", "Ratio"
-    for name in NAMES:
-        yield name, *versus(name, TreeParams(**TEXTBOOK), DecisionTreeClassifier(), 1)
+    """One full tree on one thread: our seconds, and the peers' over ours (accuracy)"""
+    return against((ScikitLearn, Ydf), lambda train: None)
 
 
 def forest():
-    """A forest of 40 full trees on two threads: seconds (held-out accuracy)"""
-    yield "Table", "Task", "ginitree", "scikit-learn", "Ratio", "oneDAL (binned)", "Ratio"
-    params = ForestParams(n_estimators=40, self_evaluation=False, **TEXTBOOK_FOREST)
-    for name in NAMES:
-        train, test = table(name)
-        peers = [(RandomForestClassifier(40, n_jobs=THREADS), train.matrix, test.matrix)]
-        if OneDalForest:
-            peers.append((OneDalForest(40, n_jobs=THREADS), train.filled, test.filled))
-        fits = [partial(peer.fit, matrix, train.y) for peer, matrix, _ in peers]
-        (mine, *theirs), (model, *_) = race(ours(train, params), *fits)
-        row = [name, "fit", f"{brief(mine)} ({accuracy(predict(model, test), test)})"]
-        for seconds, (peer, _, unseen) in zip(theirs, peers, strict=True):
-            row += [
-                f"{brief(seconds)} ({accuracy(peer.predict(unseen), test)})",
-                ratio(seconds, mine),
-            ]
-        yield row
-        predictions = [partial(peer.predict_proba, matrix) for peer, matrix, _ in peers]
-        own = partial(model.predict_proba, train.columns, THREADS)
-        (mine, *theirs), _ = race(own, *predictions, rounds=5)
-        cells = [cell for seconds in theirs for cell in (brief(seconds), ratio(seconds, mine))]
-        yield name, "predict", brief(mine), *cells
+    """An exact forest: our seconds, and the peers' over ours (accuracy)"""
+    return against((ScikitLearn, Ydf, Ranger, OneDal), forest_size)
+
+
+def binned_forest():
+    """A forest with `max_bins: 255`: our seconds, and the peers' over ours (accuracy)"""
+    return against((OneDal, LightGbm), forest_size, max_bins=255)
 
 
 def defaults():
-    """Everyone's defaults on two threads; ours tune, calibrate and evaluate: seconds (accuracy)"""
+    """Everyone's defaults, where ours tune, calibrate and evaluate: seconds (accuracy)"""
     yield "Table", "Kind", "ginitree", "scikit-learn", "Ratio"
-    for name in ("20k × 20", *NAMES):
-        yield name, "tree", *versus(name, TreeParams(), DecisionTreeClassifier(), THREADS)
-        peer, rounds = (
-            RandomForestClassifier(n_jobs=THREADS),
-            1 if name in (NAMES[0], "flights") else 3,
-        )
-        yield name, "forest", *versus(name, ForestParams(), peer, THREADS, rounds)
+    names = ("letter", "20k × 20", "adult", "30k × 50, 10 classes", "100k × 20", "flights")
+    for name in names[:1] if QUICK else names:
+        train, test = table(name)
+        for params, peer in (
+            (TreeParams(), DecisionTreeClassifier()),
+            (ForestParams(), RandomForestClassifier(n_jobs=THREADS)),
+        ):
+            (mine, theirs), (model, _) = race(
+                ours(train, params), partial(peer.fit, train.matrix, train.y), rounds=5
+            )
+            yield (
+                name,
+                params.kind,
+                f"{brief(mine)} ({accuracy(predict(model, test), test)})",
+                f"{brief(theirs)} ({accuracy(peer.predict(test.matrix), test)})",
+                ratio(theirs, mine),
+            )
 
 
-TABLES = (full_tree, forest, defaults)
+TABLES = (full_tree, forest, binned_forest, defaults)

@@ -1,0 +1,70 @@
+"""Batch prediction with probabilities, in process."""
+
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import tl2cgen
+import treelite
+from skl2onnx import to_onnx
+
+from benchmarks.harness import QUICK, THREADS, accuracy, compared, race
+from benchmarks.learners import OneDal, Ours, ScikitLearn, Ydf, forest_size
+
+# Past these counts of nodes times classes, converting or compiling takes many minutes.
+_ONNX_CELLS = 12_000_000
+_COMPILED_CELLS = 0 if QUICK else 1_000_000
+
+
+def with_onnx(forest, rows):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = THREADS
+    # Its idle threads would otherwise spin through the next contender's turn.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    model = to_onnx(forest, rows[:1], options={"zipmap": False}).SerializeToString()
+    session = onnxruntime.InferenceSession(model, options)
+    return lambda: session.run(None, {"X": rows})[1]
+
+
+def compiled(forest, rows):
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        library, model = Path(folder, "forest.so"), treelite.sklearn.import_model(forest)
+        tl2cgen.export_lib(model, "gcc", library, params={"parallel_comp": 8, "quantize": 1})
+        predictor = tl2cgen.Predictor(library, nthread=THREADS)
+    return lambda: predictor.predict(tl2cgen.DMatrix(rows))[:, 0]
+
+
+def measure(train, test):
+    trees = min(forest_size(train), 30)
+    learners = [
+        kind(train, trees) if kind.takes(train) else None
+        for kind in (Ours, ScikitLearn, Ydf, OneDal)
+    ]
+    calls, scores = [], []
+    for learner in learners:
+        if learner:
+            learner.fit()
+        calls.append(learner and learner.probabilities(test))
+        scores.append(learner and learner.accuracy(test))
+    forest = learners[1].model
+    cells = forest.n_classes_ * sum(tree.tree_.node_count for tree in forest.estimators_)
+    for convert, most, rows in (
+        (with_onnx, _ONNX_CELLS, test.matrix.astype(np.float32)),
+        (compiled, _COMPILED_CELLS, test.matrix),
+    ):
+        calls.append(cells <= most and convert(forest, rows))
+        scores.append(calls[-1] and accuracy(calls[-1]().argmax(axis=1), test))
+    times = iter(race(*filter(None, calls), rounds=9)[0])
+    found = [(next(times), score) if score else None for score in scores]
+    return [*found, min(filter(None, found[1:]))]
+
+
+def batches():
+    """The held-out rows through up to 30 trees: our seconds, the peers' over ours (accuracy)"""
+    peers = ("scikit-learn", "YDF", "oneDAL", "ONNX Runtime", "TL2cgen", "Fastest peer")
+    return compared(peers, measure)
+
+
+TABLES = (batches,)
