@@ -3,13 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: run test lint bench openapi test-install test-docker test-cluster test-browser pins
+.PHONY: run test lint bench openapi test-install test-docker test-cluster test-browser test-generated pins
 
 run: $(VENV)/.run
 	$(BIN)/ginitree serve $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -34,6 +34,9 @@ test-cluster: $(VENV)/.dev
 
 test-browser: $(VENV)/.dev
 	BIN=$(abspath $(BIN)) scripts/check_browser.sh $(ARGS)
+
+test-generated: $(VENV)/.dev
+	BIN=$(abspath $(BIN)) scripts/check_generated_client.sh
 
 # Rewrites the pins after a change to the dependencies in pyproject.toml.
 pins: $(BIN)/python
