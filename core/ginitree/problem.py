@@ -45,13 +45,8 @@ class Problem:
             ("gap", "first_value", "rank_bytes", "column"), ranked.places.T, strict=True
         ):
             features[field] = values
-        self.data = Data(
-            features,
-            *ranked.tables,
-            data.target.labels,
-            data.target.numbers,
-            *data.target.class_factors(params),
-        )
+        targets = (data.target.labels, data.target.numbers, *data.target.class_factors(params))
+        self.data = Data._make((features, *ranked.tables, *targets))
         self.rules = _rules(params, data)
 
     def __len__(self) -> int:
