@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from benchmarks.harness import brief
+from benchmarks.harness import QUICK, brief
 from ginitree import ForestParams, TrainingSet, TreeParams, fit
 from tests.core.support import forest, load, subset, tree
 from tests.core.test_selection import METHODS, bias_table
@@ -24,19 +24,24 @@ def held_out_scores(name, params, folds):
     return np.average(np.array(scores)[:, :2], axis=0, weights=np.array(scores)[:, 2])
 
 
+def ratios_to_the_better(name, peers, seed):
+    for params in (TreeParams(random_state=seed), ForestParams(random_state=seed)):
+        scores = held_out_scores(name, params, peers["folds"])
+        for metric, score in zip(("brier", "error"), scores, strict=True):
+            yield score / min(peers[f"{peer}_{params.kind}"][metric] for peer in ("sklearn", "ydf"))
+
+
 def against_the_better_peer():
     """Our held-out score over the better of scikit-learn's and YDF's; lower is better"""
     yield "Table", "Tree Brier", "Tree error", "Forest Brier", "Forest error"
-    ratios = []
-    for name, peers in oracle("peer_accuracy")["datasets"].items():
-        ratios.append([])
-        for params in (TreeParams(), ForestParams()):
-            scores = held_out_scores(name, params, peers["folds"])
-            for metric, score in zip(("brier", "error"), scores, strict=True):
-                best = min(peers[f"{peer}_{params.kind}"][metric] for peer in ("sklearn", "ydf"))
-                ratios[-1].append(score / best)
-        yield name, *(f"{value:.2f}" for value in ratios[-1])
-    yield "Geometric mean", *(f"{value:.3f}" for value in np.exp(np.log(ratios).mean(axis=0)))
+    for seed in range(1 if QUICK else 4):
+        ratios = []
+        for name, peers in oracle("peer_accuracy")["datasets"].items():
+            ratios.append(list(ratios_to_the_better(name, peers, seed)))
+            if seed == 0:
+                yield name, *(f"{value:.2f}" for value in ratios[-1])
+        means = np.exp(np.log(ratios).mean(axis=0))
+        yield f"**Geometric mean, `random_state` {seed}**", *(f"{mean:.3f}" for mean in means)
 
 
 def bias():

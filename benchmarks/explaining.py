@@ -1,4 +1,4 @@
-"""SHAP values and permutation importance, on forests of the same settings."""
+"""Asking a fitted model: SHAP values, importance, reports and evaluation."""
 
 from functools import partial
 
@@ -6,8 +6,16 @@ import shap
 from sklearn import inspection
 from sklearn.ensemble import RandomForestClassifier
 
-from benchmarks.harness import THREADS, brief, race, ratio, table
-from ginitree import ForestParams, fit, permutation_importance, shap_values
+from benchmarks.harness import QUICK, THREADS, brief, generated, race, ratio, table
+from ginitree import (
+    ForestParams,
+    cross_validate,
+    fit,
+    partial_dependence,
+    permutation_importance,
+    shap_values,
+    split_report,
+)
 from tests.core.support import TEXTBOOK_FOREST
 
 NAMES = ("20k × 20", "letter", "adult")
@@ -54,4 +62,32 @@ def permutation_speed():
         yield name, brief(mine), brief(theirs), ratio(theirs, mine)
 
 
-TABLES = (shap_speed, permutation_speed)
+def _questions(rows):
+    train, test = generated(rows)
+    data = train.training_set()
+    tree, forest = fit(data), fit(data, ForestParams(n_estimators=20, **TEXTBOOK_FOREST))
+    examples = forest.examples(train.matrix, train.y)
+    return {
+        "Split report of a table": lambda: split_report(train.training_set()),
+        "Split report of a forest's node": partial(forest.node_report, data, 0, 3),
+        "Pruning table": tree.pruning_path,
+        "Pruning at another alpha": partial(tree.pruned, 1e-5),
+        "A page of 10,000 nodes": partial(forest.nodes, limit=10_000),
+        "Evaluation on as many rows": partial(forest.evaluate, examples),
+        "Out-of-bag permutation, once": partial(permutation_importance, forest, data, repeats=1),
+        "SHAP values of 10 rows": partial(shap_values, forest, test.matrix[:10]),
+        "Partial dependence": partial(partial_dependence, forest, train.matrix, "x00"),
+        "Cross-validation of a default tree": partial(cross_validate, data),
+    }
+
+
+def questions():
+    """Questions to a default tree or a forest of 20, on 20 continuous features: seconds"""
+    sizes = (1000,) if QUICK else (1000, 30_000, 300_000)
+    yield "Question", *(f"{rows:,} rows" for rows in sizes)
+    asked = [_questions(rows) for rows in sizes]
+    for name in asked[0]:
+        yield name, *map(brief, race(*(each[name] for each in asked))[0])
+
+
+TABLES = (shap_speed, permutation_speed, questions)
