@@ -14,7 +14,7 @@ cat > libraries.js <<'END'
 export { h, render } from "preact";
 export { useEffect, useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 export { default as htm } from "htm";
-export { hierarchy, select, tree, zoom, zoomIdentity } from "d3";
+export { bisector, hierarchy, select, tree, zoom, zoomIdentity } from "d3";
 export { areaY, axisY, barX, dot, line, plot, ruleX, ruleY, text } from "@observablehq/plot";
 END
 npx esbuild libraries.js --bundle --minify --format=esm --legal-comments=none --log-level=warning \

@@ -55,7 +55,8 @@ def test_exports_are_the_files_of_the_api(tab, api, loans):
     assert file.endswith(".json")
     assert json.loads(content) == strict(api.get(url))
 
-    tab.button("Export").click()
+    expect(tab.button("Export")).to_be_focused()
+    tab.keyboard.press("Enter")
     tab.get_by_role("radio", name="SQL").check()
     tab.get_by_text("SQLite").click()
     _, content = tab.downloaded("Download")

@@ -103,8 +103,17 @@ def test_a_vast_tree_keeps_the_document_small(tab, api):
     expect(tab.get_by_text("11,999 of 11,999 nodes")).to_be_visible()
     expect(tab.nodes).to_have_count(0)
     assert 0 < marks.count() < 100
+    # Nodes that share their pixels share a line.
+    assert (
+        0
+        < sum(path.get_attribute("d").count("h") for path in tab.locator(".outline path").all())
+        < 6000
+    )
 
     # From afar, a click zooms in on the nearest node.
     tab.get_by_role("tree").click()
     expect(tab.selected).to_be_in_viewport()
     assert marks.count() < 2000
+    for _ in range(3):
+        tab.keyboard.press("ArrowDown")
+        expect(tab.selected).to_be_in_viewport()

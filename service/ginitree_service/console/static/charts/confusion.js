@@ -32,13 +32,14 @@ function Matrix({ evaluation: { confusion_matrix: matrix, per_class: scores }, l
       ${count(weight)}
     </td>`;
   }
+  const width = `${90 / labels.length}%`;
   return html`<div class="scroll">
     <table class="matrix ${labels.length >= DENSE_FROM ? "dense" : ""}" aria-label="Confusion matrix">
       <thead>
         <tr><td /><th colspan=${labels.length} scope="colgroup">Predicted</th></tr>
         <tr>
           <th>True</th>
-          ${labels.map((label) => html`<th scope="col" title=${label}>${label}</th>`)}
+          ${labels.map((label) => html`<th scope="col" title=${label} style=${{ width }}>${label}</th>`)}
           <th scope="col" class="score">Recall</th>
           <th scope="col" class="score">Precision</th>
         </tr>

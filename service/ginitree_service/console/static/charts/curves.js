@@ -1,28 +1,49 @@
 // The ROC and calibration curves.
 
+import { classColour, hasOwnColours } from "../lib/colours.js";
 import { fixed, number, percent } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { Card } from "../ui/basics.js";
+import { setQuery } from "../lib/router.js";
+import { Card, Legend } from "../ui/basics.js";
+import { Select } from "../ui/fields.js";
 import { areaY, dot, line } from "../vendor/libraries.js";
-import { Chart, MAIN, REFERENCE } from "./chart.js";
+import { Chart, FAINT, MAIN, REFERENCE } from "./chart.js";
+
+const MOST_CURVES = 50;
 
 const shareAxis = (label) => ({ label, domain: [0, 1], tickFormat: percent, ticks: 5 });
 const diagonal = () => line([[0, 0], [1, 1]], REFERENCE);
 
-export function RocCurve({ evaluation, classes }) {
-  const { roc_curve: curve, roc_auc: area } = evaluation;
+/** With more than two classes there is a curve for each, and `chosen` is the one that stands out. */
+export function RocCurve({ evaluation, classes, chosen }) {
+  const binary = classes.length === 2;
+  const curves = (binary ? [{ ...evaluation, k: 1 }] : evaluation.per_class.map((scores, k) => ({ ...scores, k })))
+    .filter(({ roc_curve: curve }) => curve);
+  const subject = curves.find(({ k }) => k === chosen) ?? curves[0];
+  if (!subject) return null;
+  const coloured = !binary && hasOwnColours(classes);
+  const colourOf = (k) => (coloured ? classColour(classes, k) : k === subject.k ? MAIN : FAINT);
+  const colour = colourOf(subject.k);
   const options = () => ({
     x: shareAxis("False positive rate"),
     y: shareAxis("True positive rate"),
     marks: [
-      areaY(curve, { x: ([x]) => x, y: ([, y]) => y, fill: MAIN, fillOpacity: 0.08 }),
+      areaY(subject.roc_curve, { x: ([x]) => x, y: ([, y]) => y, fill: colour, fillOpacity: 0.08 }),
       diagonal(),
-      line(curve, { stroke: MAIN, strokeWidth: 2 }),
+      curves.slice(0, MOST_CURVES).map(({ roc_curve: curve, k }) => line(curve, { stroke: colourOf(k), strokeWidth: 1 })),
+      line(subject.roc_curve, { stroke: colour, strokeWidth: 2.5 }),
     ],
   });
-  return html`<${Card} title="ROC curve"
-    hint="Finding “${String(classes[1])}”, with an area of ${fixed(area)}. The dashed line is chance.">
+  const tools =
+    !binary &&
+    html`<${Select} aria-label="Class to find" options=${curves.map(({ k }) => [k, classes[k]])}
+      value=${subject.k} onChange=${(to) => setQuery({ class: to })} />`;
+  return html`<${Card} title="ROC curve" tools=${tools}>
+    <p class="hint">
+      Finding “${String(classes[subject.k])}”${!binary && " among the rest"}, with an area of ${fixed(subject.roc_auc)}. The dashed line is chance.
+    </p>
     <${Chart} label="True against false positive rate" options=${options} />
+    ${coloured && html`<${Legend} entries=${curves.map(({ k, roc_auc: area }) => [`${classes[k]} (${fixed(area)})`, colourOf(k)])} />`}
   <//>`;
 }
 

@@ -11,11 +11,10 @@ import { Select } from "../ui/fields.js";
 import { barX, dot, line } from "../vendor/libraries.js";
 import { Chart, MAIN, rowChart } from "./chart.js";
 
-/** `ranked` is the features' names, most important first. */
-export function Dependence({ model, ranked, query }) {
+/** `ranked` is the features' names, most important first, and `k` is the class to show. */
+export function Dependence({ model, ranked, query, k }) {
   const { classes } = model;
   const feature = query.feature ?? ranked[0];
-  const k = Number(query.class ?? (classes?.length === 2 ? 1 : 0));
   const loading = useLoad(
     (signal) => get(path`v1/models/${model.id}/partial-dependence`, { query: { feature }, signal }),
     [feature],

@@ -40,7 +40,7 @@ function curve({ name, best }, candidates) {
     marks: [
       line(bestAtEach, { ...place, stroke: MAIN, strokeWidth: 2 }),
       dot(bestAtEach, { ...place, title, fill: bestAtEach.length > DOTS_UP_TO ? "transparent" : MAIN }),
-      Number.isFinite(best.split.threshold) ? marker(placeOf(best), thresholdOf(best.split)) : null,
+      Number.isFinite(best.split.threshold) ? marker(placeOf(best), thresholdOf(best.split, true)) : null,
     ],
   };
 }

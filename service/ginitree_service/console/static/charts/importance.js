@@ -21,8 +21,8 @@ const METHODS = {
   permutation: ["Permutation", "How much the loss on unseen rows rises when a feature is shuffled."],
 };
 
-/** `standard` is the loading of the model's default importance. */
-export function Importance({ model, standard, shuffled }) {
+/** `standard` is the loading of the model's default importance. Shuffling needs the training data. */
+export function Importance({ model, standard, hasData, shuffled }) {
   const permutation = useLoad(
     async (signal) =>
       shuffled
@@ -34,7 +34,7 @@ export function Importance({ model, standard, shuffled }) {
   const choice = html`<${Segments} label="Kind of importance" value=${shuffled}
     options=${[[false, "Impurity"], [true, "Permutation"]]}
     onChange=${(to) => setQuery({ importance: to ? "permutation" : null })} />`;
-  return html`<${Card} title="Importance" size=${model.features.length > TALL_FROM ? "tall" : ""} tools=${choice}>
+  return html`<${Card} title="Importance" size=${model.features.length > TALL_FROM ? "tall" : ""} tools=${hasData && choice}>
     <${Loaded} from=${shown}>${(data) => html`<${Bars} ...${data} />`}<//>
   <//>`;
 }

@@ -29,6 +29,7 @@ export const moment = (time) =>
 
 export function duration(from, to) {
   const seconds = (new Date(to) - new Date(from)) / 1000;
+  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
   return seconds < 120 ? `${count(seconds)} s` : `${count(seconds / 60)} min`;
 }
 

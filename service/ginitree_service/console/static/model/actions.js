@@ -1,13 +1,13 @@
-// Exporting and deleting a version.
+// Importing, exporting and deleting a version.
 
-import { getFile, path } from "../lib/api.js";
+import { getFile, path, post } from "../lib/api.js";
 import { useAction } from "../lib/hooks.js";
 import { html } from "../lib/html.js";
-import { refOf } from "../lib/router.js";
+import { go, modelLink, refOf } from "../lib/router.js";
 import { save } from "../lib/save.js";
 import { Failure } from "../ui/basics.js";
-import { DeleteButton, Dialog } from "../ui/dialogs.js";
-import { Segments } from "../ui/fields.js";
+import { DeleteButton, Dialog, DialogButton } from "../ui/dialogs.js";
+import { Field, Segments } from "../ui/fields.js";
 import { useState } from "../vendor/libraries.js";
 
 const FORMATS = {
@@ -24,11 +24,26 @@ export const DeleteModel = ({ model, ...rest }) => html`
   <${DeleteButton} url=${path`v1/models/${model.id}`} name=${refOf(model)} ...${rest}
     consequence="Callers of the bare name will get the newest version that is left." />`;
 
-export function ExportButton({ model }) {
-  const [asking, setAsking] = useState(false);
-  return html`<button onClick=${() => setAsking(true)}>Export</button>
-    ${asking && html`<${ExportDialog} model=${model} onClose=${() => setAsking(false)} />`}`;
+export const ImportButton = () => html`<${DialogButton} dialog=${ImportDialog}>Import<//>`;
+
+function ImportDialog({ onClose }) {
+  const [file, setFile] = useState();
+  const [name, setName] = useState("");
+  const upload = useAction(async () => go(modelLink(refOf(await post("v1/models", { body: file, query: { name } })))));
+  return html`<${Dialog} title="Import a model" onSubmit=${upload.run} onClose=${onClose}
+    action=${html`<button class="primary" aria-busy=${upload.busy}>Import</button>`}>
+    <label class="field">
+      A JSON export, from a service or from the library
+      <input type="file" required onChange=${({ target }) => setFile(target.files[0])} />
+    </label>
+    <${Field} label="Model name" hint="A name that is in use gets a new version." placeholder="imported"
+      value=${name} onChange=${setName} />
+    <${Failure} error=${upload.error} />
+  <//>`;
 }
+
+export const ExportButton = ({ model }) =>
+  html`<${DialogButton} dialog=${ExportDialog} about=${{ model }}>Export<//>`;
 
 function ExportDialog({ model, onClose }) {
   const [format, setFormat] = useState("json");

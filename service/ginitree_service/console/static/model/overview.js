@@ -17,18 +17,27 @@ export function Overview({ model, dataset, query }) {
   const importance = useLoad((signal) => get(path`v1/models/${model.id}/importance`, { signal }), []);
   const ranked = importance.data?.features.map(({ name }) => name);
   const scored = { evaluation, classes };
+  const k = classes?.[query.class] === undefined ? firstClassShown(model) : Number(query.class);
   return html`
     <${Warnings} warnings=${model.warnings} />
     <div class="cards">
       <${Quality} evaluation=${evaluation} />
-      <${Importance} model=${model} standard=${importance} shuffled=${query.importance === "permutation"} />
-      ${dataset && ranked && html`<${Dependence} model=${model} ranked=${ranked} query=${query} />`}
+      <${Importance} model=${model} standard=${importance} hasData=${Boolean(dataset)}
+        shuffled=${query.importance === "permutation"} />
+      ${dataset && ranked && html`<${Dependence} model=${model} ranked=${ranked} query=${query} k=${k} />`}
       ${evaluation?.confusion_matrix && html`<${Confusion} ...${scored} />`}
-      ${evaluation?.roc_curve && html`<${RocCurve} ...${scored} />`}
+      ${evaluation?.per_class && html`<${RocCurve} ...${scored} chosen=${k} />`}
       ${evaluation?.calibration_curve && html`<${CalibrationCurve} ...${scored} />`}
       ${model.pruning_url && html`<${PruningCurve} model=${model} />`}
       <${Parameters} params=${model.params} />
     </div>`;
+}
+
+/** The second of two classes, which is usually the event, and the commonest of more. */
+function firstClassShown({ classes, evaluation }) {
+  if (classes?.length === 2) return 1;
+  const weights = evaluation?.per_class?.map(({ weight }) => weight) ?? [0];
+  return weights.indexOf(Math.max(...weights));
 }
 
 function Quality({ evaluation }) {

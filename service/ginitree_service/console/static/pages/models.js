@@ -1,6 +1,6 @@
 import { useTitle } from "../lib/hooks.js";
 import { html } from "../lib/html.js";
-import { DeleteModel } from "../model/actions.js";
+import { DeleteModel, ImportButton } from "../model/actions.js";
 import { modelColumns } from "../model/columns.js";
 import { Empty, Heading } from "../ui/basics.js";
 import { PagedTable, usePage } from "../ui/paged.js";
@@ -16,6 +16,7 @@ export function ModelsPage({ query }) {
   return html`
     <${Heading} title="Models">
       ${page.data?.total > 1 && html`<a class="button" href="#/compare">Compare</a>`}
+      <${ImportButton} />
     <//>
     <${PagedTable} from=${page} label="Models" empty=${empty}
       columns=${[...modelColumns, { cell: deletion, kind: "actions optional" }]} />`;

@@ -39,7 +39,7 @@ export function jobOf(plan, dataset, schemas) {
     kind,
     name: plan.name.trim() || null,
     weight: plan.weight || null,
-    class_order: task === "ordinal" ? classOrder(plan, dataset) : null,
+    class_order: task === "ordinal" && plan.class_order.trim() ? classOrder(plan, dataset) : null,
     ignore: [...plan.ignored].filter((name) => name !== target && name !== plan.weight),
     column_types: Object.fromEntries(plan.types),
     params: Object.fromEntries(params),

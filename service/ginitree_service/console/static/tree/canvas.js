@@ -6,11 +6,12 @@ import { Legend } from "../ui/basics.js";
 import { useLayoutEffect, useMemo, useRef } from "../vendor/libraries.js";
 import { LEGIBLE, useCamera } from "./camera.js";
 import { Edge, FoldKnob, legendOf, NodeCard, rangeOf } from "./marks.js";
-import { CARD, lineage } from "./nodes.js";
+import { CARD, lineage, placesIn } from "./nodes.js";
 import { Outline } from "./outline.js";
 import { FONT } from "./text.js";
 
 const ZOOM_STEP = 1.5;
+const GRID = 200;
 const COLOURS = Object.fromEntries(
   ["surface", "sunken", "edge", "ink", "muted"].map((name) => [name, `var(--${name})`]),
 );
@@ -41,20 +42,23 @@ export function TreeCanvas({ model, nodes, layout, selected, scene, onSelect, on
     onSelect(nearest.node);
   }
 
-  const shared = { model, layout, lit, root: nodes[0] };
+  // Most frames only move the marks. They are made again when the view crosses a coarse grid.
   const legible = k >= LEGIBLE;
-  const sight = { left: -x / k, right: (size.width - x) / k, top: -y / k, bottom: (size.height - y) / k };
+  const scale = 2 ** (Math.floor(2 * Math.log2(k)) / 2);
+  const [left, right] = snapped(-x / kx, (size.width - x) / kx, GRID / Math.max(scale, LEGIBLE));
+  const [top, bottom] = snapped(-y / k, (size.height - y) / k, GRID / scale);
+  const marks = useMemo(
+    () => html`<${legible ? Cards : Outline} model=${model} layout=${layout} nodes=${nodes} root=${nodes[0]}
+      sight=${{ left, right, top, bottom }} scale=${scale} lit=${lit} selected=${selected}
+      onSelect=${onSelect} onFold=${onFold} />`,
+    [layout, selected, onSelect, onFold, legible, scale, left, right, top, bottom],
+  );
   return html`
     <div class="canvas" ref=${frame}>
       <svg ref=${svg} role="tree" tabindex="0" aria-label="Decision tree" font-family=${FONT}
         aria-activedescendant=${legible ? `node-${selected.id}` : undefined}
         onKeyDown=${onKeyDown} onClick=${legible ? undefined : openNearest}>
-        <g transform="matrix(${kx},0,0,${k},${x},${y})">
-          ${legible
-            ? html`<${Cards} ...${shared} nodes=${nodes} sight=${sight} selected=${selected}
-                onSelect=${onSelect} onFold=${onFold} />`
-            : html`<${Outline} ...${shared} scale=${k} />`}
-        </g>
+        <g transform="matrix(${kx},0,0,${k},${x},${y})">${marks}</g>
       </svg>
     </div>
     <footer class="spread">
@@ -66,6 +70,8 @@ export function TreeCanvas({ model, nodes, layout, selected, scene, onSelect, on
       </div>
     </footer>`;
 }
+
+const snapped = (from, to, step) => [Math.floor(from / step) * step, Math.ceil(to / step) * step];
 
 /** Keeps the selected card in sight, and in place while the tree folds around it. */
 function useFollowing(camera, { places }, selected, scene, width) {
@@ -83,12 +89,12 @@ function useFollowing(camera, { places }, selected, scene, width) {
   }, [place, scene, width]);
 }
 
-function keysOf({ layout: { places }, selected, camera, onSelect, onFold }) {
+function keysOf({ layout: { places, columns }, selected, camera, onSelect, onFold }) {
   const unfolded = places.has(selected.children[0]);
   const fold = () => selected.split && onFold?.(selected);
   const step = (by) => () => {
-    const level = [...places.keys()].filter((node) => node.depth === selected.depth);
-    onSelect(level[level.indexOf(selected) + by] ?? selected);
+    const level = columns[selected.depth];
+    onSelect(level[level.indexOf(places.get(selected)) + by]?.node ?? selected);
   };
   return {
     ArrowLeft: () => onSelect(selected.parent ?? selected),
@@ -105,14 +111,10 @@ function keysOf({ layout: { places }, selected, camera, onSelect, onFold }) {
   };
 }
 
-function Cards({ model, nodes, root, layout: { places }, sight, lit, selected, onSelect, onFold }) {
+function Cards({ model, nodes, root, layout, sight, lit, selected, onSelect, onFold }) {
   const range = useMemo(() => rangeOf(nodes), [nodes]);
-  const inSight = (a, b) =>
-    b.x + CARD.width + 60 > sight.left &&
-    a.x < sight.right &&
-    Math.max(a.y, b.y) + CARD.height > sight.top &&
-    Math.min(a.y, b.y) - CARD.height < sight.bottom;
-  const all = [...places.values()];
+  const { places } = layout;
+  const shown = placesIn(layout, sight);
 
   const edge = (place) => html`<${Edge} key=${place.node.id} place=${place} root=${root}
     colour=${lit.has(place.node) ? "var(--accent)" : COLOURS.edge} />`;
@@ -134,6 +136,6 @@ function Cards({ model, nodes, root, layout: { places }, sight, lit, selected, o
   }
 
   return html`
-    <g class="edges">${all.filter((place) => place.from && inSight(place.from, place)).map(edge)}</g>
-    <g>${all.filter((place) => place.node === selected || inSight(place, place)).map(card)}</g>`;
+    <g class="edges">${shown.filter(({ from }) => from).map(edge)}</g>
+    <g>${[...new Set(shown).add(places.get(selected))].map(card)}</g>`;
 }

@@ -2,8 +2,20 @@
 
 // Fifteen digits drop the noise of a midpoint, as in 2.4499999999999997, and nothing else.
 const exact = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 });
+const rough = new Intl.NumberFormat("en", {
+  maximumSignificantDigits: 7,
+  maximumFractionDigits: 1,
+  roundingPriority: "morePrecision",
+  roundingMode: "trunc",
+});
 
-export const thresholdOf = (split) => split.threshold_date ?? exact.format(split.threshold);
+/** A `brief` number may lose its last digits, and then says so with an ellipsis. */
+export function thresholdOf({ threshold, threshold_date: date }, brief) {
+  if (date) return date.replace(/(T00:00:00|:00)?Z$/, "").replace("T", " ");
+  const whole = exact.format(threshold);
+  const cut = rough.format(threshold);
+  return brief && whole.length > cut.length + 3 ? `${cut}…` : whole;
+}
 
 /** "a, b or c", with at most `most` named. */
 export function listed(labels, most = Infinity) {
@@ -12,14 +24,14 @@ export function listed(labels, most = Infinity) {
   return named.length ? `${named.join(", ")} or ${last}` : (last ?? "");
 }
 
-/** What the rows on one side of a split have in common, such as "is at most 2.45". */
+/** What the rows on one side of a split have in common, such as "is at most 2.45". `most` keeps it short. */
 export function testOf(model, split, side, most) {
   const isLeft = side === "left";
   if (split.type === "numeric" && split.threshold === null) return isLeft ? "has a value" : "is missing";
   const gaps = takesGaps(model, split, side) ? ", or missing" : "";
   if (split.type === "numeric") {
-    const [below, above] = split.threshold_date ? ["not after", "after"] : ["at most", "over"];
-    return `is ${isLeft ? below : above} ${thresholdOf(split)}${gaps}`;
+    const [below, above] = split.threshold_date ? ["up to", "after"] : ["at most", "over"];
+    return `is ${isLeft ? below : above} ${thresholdOf(split, most < Infinity)}${gaps}`;
   }
   const { left_categories: left, right_categories: right } = split;
   const [own, others] = isLeft ? [left, right] : [right, left];

@@ -2,7 +2,7 @@
 
 import { getAll, path } from "../lib/api.js";
 import { useLoad } from "../lib/hooks.js";
-import { hierarchy, tree } from "../vendor/libraries.js";
+import { bisector, hierarchy, tree } from "../vendor/libraries.js";
 
 export const CARD = { width: 196, height: 68 };
 const STEP = { across: CARD.width + 56, down: CARD.height + 8 };
@@ -37,18 +37,39 @@ export const unfoldedTo = (nodes, levels) => new Set(nodes.filter((node) => node
 /**
  * Places the nodes that are not folded away. Gives the drawing's `width` and `height`, and
  * `places`: a Map from each node to `{node, x, y, from}`, where `x` and `y` are the middle of its
- * card's left side and `from` is its parent's place.
+ * card's left side and `from` is its parent's place. `columns` has each depth's places, from the top.
  */
 export function layOut(root, unfolded) {
   const arrange = tree().nodeSize([STEP.down, STEP.across]).separation(() => 1);
   const points = arrange(hierarchy(root, (node) => (unfolded.has(node) ? node.children : null))).descendants();
   const top = points.reduce((least, { x }) => Math.min(least, x), 0) - CARD.height / 2;
   const places = new Map();
+  const columns = [];
   let [width, height] = [0, 0];
   for (const { data: node, x: down, y: x } of points) {
     places.set(node, { node, x, y: down - top, from: places.get(node.parent) });
+    (columns[node.depth] ??= []).push(places.get(node));
     width = Math.max(width, x + CARD.width);
     height = Math.max(height, down - top + CARD.height / 2);
   }
-  return { places, width, height };
+  return { places, columns, width, height };
+}
+
+/**
+ * The places whose card, or the edge that leads to it, is in `sight`. Of those in one column and
+ * less than `gap` apart it gives only the first, so the screen bounds the work, and not the tree.
+ */
+export function placesIn({ columns }, { left, right, top, bottom }, gap = 1) {
+  const upper = ({ y, from }) => Math.min(y, from?.y ?? y) - CARD.height;
+  const lower = ({ y, from }) => Math.max(y, from?.y ?? y) + CARD.height;
+  const depthAt = (x) => Math.max(0, Math.floor(x / STEP.across));
+  const found = [];
+  for (const column of columns.slice(depthAt(left), depthAt(right) + 2)) {
+    let at = bisector(lower).left(column, top);
+    while (at < column.length && upper(column[at]) < bottom) {
+      found.push(column[at]);
+      at = bisector(({ y }) => y).left(column, column[at].y + gap, at);
+    }
+  }
+  return found;
 }

@@ -14,23 +14,36 @@ import { answerOf, confidenceOf } from "./marks.js";
 import { lineage } from "./nodes.js";
 
 const FEATURES_SHOWN = 5;
+const CONDITIONS_SHOWN = 4;
 
 /** `index` is the tree's number, or null if there is no training data to ask about. */
 export function NodeReport({ model, index, node, onSelect }) {
-  const step = (ancestor) => {
-    const { feature, test } = conditionOf(model, ancestor, ancestor === node ? Infinity : 3);
-    return html`<li><button class="plain" onClick=${() => onSelect(ancestor)}><strong>${feature}</strong> ${test}</button></li>`;
-  };
   return html`<aside class="card report" aria-label="Split report">
     <header class="spread">
       <h2>${node.parent ? `${node.split ? "Node" : "Leaf"} ${node.id}` : "Root"}</h2>
       <span class="hint">${plural(node.rows, "row")} · predicts <strong>${answerOf(model, node)}</strong></span>
     </header>
-    ${node.parent && html`<ol class="steps" aria-label="Conditions">${lineage(node).slice(1).map(step)}</ol>`}
+    ${node.parent && html`<${Conditions} model=${model} node=${node} onSelect=${onSelect} />`}
     ${model.classes && html`<${Shares} classes=${model.classes} weights=${node.class_weights} counted />`}
     ${model.classes && html`<${Adjustment} model=${model} node=${node} />`}
     <${Splits} key="${index}/${node.id}" model=${model} index=${index} node=${node} />
   </aside>`;
+}
+
+/** The way to a deep node starts folded, or it would push the rest of the report out of sight. */
+function Conditions({ model, node, onSelect }) {
+  const [all, setAll] = useState(false);
+  const way = lineage(node).slice(1);
+  const shown = all || way.length <= CONDITIONS_SHOWN + 1 ? way : way.slice(-CONDITIONS_SHOWN);
+  const step = (ancestor) => {
+    const { feature, test } = conditionOf(model, ancestor, ancestor === node ? Infinity : 3);
+    return html`<li><button class="plain" onClick=${() => onSelect(ancestor)}><strong>${feature}</strong> ${test}</button></li>`;
+  };
+  return html`<ol class="steps" aria-label="Conditions">
+    ${shown !== way &&
+    html`<li><button class="plain link" onClick=${() => setAll(true)}>${way.length - shown.length} earlier conditions</button></li>`}
+    ${shown.map(step)}
+  </ol>`;
 }
 
 /** Without this, a small leaf that overrules its own rows would look like a mistake. */
@@ -73,8 +86,8 @@ function Splits({ model, index, node }) {
         ${rivals.length ? "Pruning or a limit stopped the tree here. These splits were possible." : "No feature can split these rows within the limits."}
       </p>`}
       <${Rivals} model=${model} rivals=${rivals} chosen=${node.split?.feature} picked=${picked} onPick=${setPicked} />
-      ${working}
-      ${feature && html`<${GainChart} feature=${feature} />`}`}
+      ${feature && html`<${GainChart} feature=${feature} />`}
+      ${working}`}
   <//>`;
 }
 

@@ -10,7 +10,12 @@ import { Field } from "./fields.js";
 export function Dialog({ title, onSubmit, onClose, action, children }) {
   const ref = useRef();
   const id = useId();
-  useLayoutEffect(() => ref.current.showModal(), []);
+  useLayoutEffect(() => {
+    const opener = document.activeElement;
+    ref.current.showModal();
+    // A dialog that is removed, and not closed, would leave the keyboard at the top of the page.
+    return () => queueMicrotask(() => opener.focus());
+  }, []);
   return html`<dialog ref=${ref} aria-labelledby=${id}
     onClose=${onClose ?? (() => ref.current.showModal())}>
     <form class="stack" onSubmit=${submitting(onSubmit)}>
@@ -24,15 +29,18 @@ export function Dialog({ title, onSubmit, onClose, action, children }) {
   </dialog>`;
 }
 
-/** Asks first. `consequence` says what else changes. */
-export function DeleteButton({ quiet, ...what }) {
-  const [asking, setAsking] = useState(false);
-  return html`
-    <button class=${quiet && "quiet"} aria-label="Delete ${what.name}" onClick=${() => setAsking(true)}>
-      Delete
-    </button>
-    ${asking && html`<${DeleteDialog} ...${what} onClose=${() => setAsking(false)} />`}`;
+/** A button that opens the component `dialog`, with `about` as its properties. */
+export function DialogButton({ dialog, about, children, ...rest }) {
+  const [open, setOpen] = useState(false);
+  return html`<button ...${rest} onClick=${() => setOpen(true)}>${children}</button>
+    ${open && html`<${dialog} ...${about} onClose=${() => setOpen(false)} />`}`;
 }
+
+/** Asks first. `consequence` says what else changes. */
+export const DeleteButton = ({ quiet, ...what }) => html`
+  <${DialogButton} dialog=${DeleteDialog} about=${what} class=${quiet && "quiet"} aria-label="Delete ${what.name}">
+    Delete
+  <//>`;
 
 function DeleteDialog({ url, name, consequence, onDeleted, onClose }) {
   const deletion = useAction(async () => {
