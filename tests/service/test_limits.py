@@ -134,7 +134,7 @@ def test_a_job_is_held_to_its_memory_by_estimate_and_then_in_fact(frugal, noise)
     job = {"dataset_id": frugal.upload(noise)["id"], "target": "y"}
     assert "would need about" in refusal(frugal.post("/v1/jobs", json=job | forest(5000)))
     # Pure noise grows far larger trees than the estimate expects.
-    ended = frugal.job(frugal.submit(**job, **forest(350))["id"], wait=200)
+    ended = frugal.job(frugal.submit(**job, **forest(170))["id"], wait=200)
     assert "ran out of memory" in ended["error"]
     frugal.train({"x": [1], "y": ["a"]})
 
@@ -144,7 +144,7 @@ def test_a_disk_with_no_room_gives_a_clear_error_and_leaves_no_partial_file(frug
     job = {"dataset_id": frugal.upload(noise)["id"], "target": "y", "kind": "forest"}
     files, room = set(frugal.files()), 8_000_000  # More than the catalogue's log ever takes.
     with system_limit(frugal.worker_pid, resource.RLIMIT_FSIZE, room):
-        job = frugal.submit(**job, params={**TEXTBOOK_FOREST, "n_estimators": 70})
+        job = frugal.submit(**job, params={**TEXTBOOK_FOREST, "n_estimators": 45})
         assert "free space" in frugal.job(job["id"], wait=200)["error"]
     with system_limit(frugal.process.pid, resource.RLIMIT_FSIZE, room):
         assert "disk is full" in refusal(frugal.post("/v1/datasets", content=BIG * 7), 507)
@@ -166,6 +166,7 @@ def test_a_full_cache_keeps_only_the_model_last_used(small):
 def test_the_number_of_threads_does_not_change_a_model(small, api, noise):
     job = {"kind": "forest", "params": {"n_estimators": 31}}
     # The second is large enough for threads to be used at all.
-    for table in ({"x": list(range(60)), "y": [n % 3 for n in range(60)]}, noise):
+    large = "\n".join(noise.splitlines()[:3000])
+    for table in ({"x": list(range(60)), "y": [n % 3 for n in range(60)]}, large):
         one, many = (server.model_file(server.train(table, **job)) for server in (small, api))
         assert one.read_bytes() == many.read_bytes()

@@ -25,8 +25,9 @@ _SECONDS_FOR_A_ROW_IN_A_TREE = 3e-8
 _BYTES_A_CELL = 32
 # A leaf and its parent: as grown, as packed for prediction, and as written.
 _BYTES_A_LEAF = 400
-# Real tables give a full tree about this many leaves a row. The worker watches the true size.
-_LEAVES_A_ROW = {"classification": 0.05, "ordinal": 0.1, "regression": 0.5}
+# Real tables give a full tree about this many leaves a row, and random cuts twice as many. Noise
+# gives more, but a bound would refuse jobs that fit ten times over. The worker watches the truth.
+_LEAVES_A_ROW = {"classification": 0.1, "ordinal": 0.2, "regression": 0.5}
 
 
 def checked_cost(job: JobRequest, source: Source, serving: Serving, settings: Settings) -> Cost:
@@ -93,8 +94,9 @@ def _of_fit(params: Params, task: str, rows: int, features: int, classes: int) -
         searched = math.sqrt(features) if isinstance(wanted, str) else _amount(wanted, features)
     elif params.prune != "none" or params.self_evaluation:
         grown += params.cv_folds
+    leaves_a_row = _LEAVES_A_ROW[task] * (2 if params.splitter == "random" else 1)
     leaves = min(
-        1 + drawn * min(_LEAVES_A_ROW[task], 1 / params.min_samples_leaf),
+        1 + drawn * min(leaves_a_row, 1 / params.min_samples_leaf),
         params.max_leaf_nodes or math.inf,
         math.inf if params.max_depth is None else 2 ** min(params.max_depth, 60),
     )

@@ -110,7 +110,8 @@ class TrainJob(PublishingJob):
     def plan(self, run: Run, parts: int) -> Json:
         threads = run.threads or cpu_count()
         each = max(math.ceil(self._forest.n_estimators / parts / threads), _LEAST_TREES_A_THREAD)
-        chosen = settle(prepare(self, run).data, self._forest, threads=run.threads)
+        data = prepare(self, run).data
+        chosen = settle(data, self._forest, threads=run.threads, progress=run.progress)
         return {"chosen": chosen, "size": each * threads}
 
     def grow(self, run: Run, chosen: Json, start: int, size: int) -> Json:
