@@ -1,0 +1,85 @@
+"""The PostgreSQL dialect, on PostgreSQL."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import psycopg
+import pytest
+
+from ginitree import ForestParams, TrainingSet, export, fit
+from ginitree_service.tables import format_datetime
+from tests.cluster.backends import Postgres
+from tests.core.support import load, tree
+from tests.export.engines import answers, quoted
+from tests.export.support import ONE_WAY, assert_predicts_like, case, trial_rows
+
+TYPES = {"float64": "float8", "float32": "real", "object": "text", "datetime64[us]": "timestamp"}
+
+
+@pytest.fixture(scope="module")
+def database_url():
+    with TemporaryDirectory() as folder:
+        postgres = Postgres(Path(folder))
+        yield postgres.url("postgres")
+        postgres.stop()
+
+
+@pytest.fixture
+def run(database_url):
+    """Gaps among numbers stay NaN here."""
+
+    def run(model, columns, settings=(), **options):
+        with psycopg.connect(database_url) as database:
+            for setting in ("jit = off", *settings):
+                database.execute(f"SET {setting}")
+            typed = (f"{quoted(name)} {TYPES[str(c.dtype)]}" for name, c in columns.items())
+            database.execute(f'CREATE TEMP TABLE data ("row" int, {", ".join(typed)})')
+            with database.cursor().copy("COPY data FROM STDIN") as copy:
+                for number, row in enumerate(
+                    zip(*(c.tolist() for c in columns.values()), strict=True)
+                ):
+                    copy.write_row((number, *row))
+            return answers(
+                database.execute(export.to_sql(model, keep=["row"], **options)).fetchall()
+            )
+
+    return run
+
+
+@pytest.mark.parametrize("name", ONE_WAY)
+def test_every_sort_of_model_predicts_the_same(run, name):
+    model, columns = case(name)
+    rows = trial_rows(model, columns)
+    assert_predicts_like(model, run(model, rows), rows)
+
+
+@pytest.mark.parametrize("name", ["penguins", "house_votes", "adult"])
+def test_a_forest_agrees_on_every_row(run, name):
+    columns, y = load(name)
+    model = fit(TrainingSet(columns, y), ForestParams(n_estimators=4, max_features="sqrt"))
+    rows = trial_rows(model, columns)
+    assert_predicts_like(model, run(model, rows), rows)
+
+
+def test_deep_and_bushy_trees_and_extreme_thresholds(run):
+    x, rng = np.arange(2.0**12), np.random.default_rng(0)
+    wild = np.unique(
+        [*rng.normal(size=200) * 10.0 ** rng.integers(-320, 308, 200), -np.inf, np.inf]
+    )
+    for values, y in ((x[:1200], x[:1200] % 2), (x, x), (wild, x[: len(wild)])):
+        assert run(tree({"x": values}, y, task="regression"), {"x": values})[0] == y.tolist()
+
+
+@pytest.mark.parametrize("conforming", ["on", "off"])
+def test_text_stays_text(run, conforming):
+    columns = {'pipe 3" %s ₽': np.array(["\\'); DROP TABLE data; --", "it's", "a\\", "$$"], object)}
+    y = ["R&D <new>", "\\", "'", '"']
+    assert run(tree(columns, y), columns, [f"standard_conforming_strings = {conforming}"])[0] == y
+
+
+def test_dates_are_in_utc_and_a_real_is_read_as_it_prints(run):
+    times = np.array(["1970-01-01T12:00", "1970-01-01T12:00:00.000001"], "datetime64[us]")
+    model, reading = tree({"x": [0, 86400]}, ["a", "b"]), export.Reading({"x": format_datetime})
+    assert run(model, {"x": times}, ["timezone = 'Asia/Tokyo'"], reading=reading)[0] == ["a", "b"]
+    assert run(tree({"x": [0.1, 0.3]}, ["a", "b"]), {"x": np.float32([0.2, 0.3])})[0] == ["a", "b"]
