@@ -81,7 +81,11 @@ class Program:
             assert self.process.poll() is None, self.log
             return re.search(ready, self.log)
 
-        return eventually(line)
+        try:
+            return eventually(line)
+        except BaseException:
+            self.kill()
+            raise
 
     def stop(self):
         self.process.terminate()

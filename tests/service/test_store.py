@@ -6,7 +6,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from ginitree_service.errors import DamagedFileError, StartupError, StorageError
-from ginitree_service.jobs.run import Bench, Run
+from ginitree_service.jobs.run import Bench, JobEndedError, Run
 from ginitree_service.jobs.train import TrainJob
 from ginitree_service.settings import Settings
 from ginitree_service.store import Store, facts
@@ -38,9 +38,10 @@ def test_only_the_owner_can_read_the_signing_key(store, tmp_path):
     assert (tmp_path / "signing.key").stat().st_mode & 0o777 == 0o600
 
 
-def training(store):
+def training(store, rows=2, **job):
     """A job that has started, and its run."""
-    request = TrainJob(columns={"x": [1, 2], "y": ["a", "b"]}, target="y", name="m")
+    columns = {"x": list(range(rows)), "y": ["a", "b"] * (rows // 2)}
+    request = TrainJob(columns=columns, target="y", name="m", **job)
     source, job_id = request.source(store.datasets, ReadOptions(), Limits()), new_id("job_")
     with store.datasets.adding(source.dataset, source.sent) as connection:
         store.jobs.add(connection, job_id, request.stored_form(source.dataset.id))
@@ -67,6 +68,13 @@ def test_a_job_cancelled_at_the_last_moment_leaves_no_model(store, tmp_path):
     request.run(run)
     assert (store.jobs.get(run.job_id).status, store.models.page(0, 9, None)[1]) == ("cancelled", 0)
     assert not list(tmp_path.rglob("*.joblib"))
+
+
+def test_a_forest_stops_during_its_pilots(store):
+    request, run = training(store, 100, kind="forest")
+    run.stop.set()
+    with pytest.raises(JobEndedError):
+        request.plan(run, parts=3)
 
 
 def test_a_worker_that_has_lost_its_task_is_told_to_stop(store):
