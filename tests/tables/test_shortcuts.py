@@ -1,5 +1,6 @@
 """Each shortcut for large tables gives what the plain way gives."""
 
+import gzip
 import json
 import random
 from decimal import Decimal
@@ -177,6 +178,8 @@ def test_a_file_on_disk_reads_as_its_bytes_do(monkeypatch, tmp_path, text, strea
     if streams:
         monkeypatch.delattr(reader, "read_csv")
     assert result(path) == expected
+    monkeypatch.setattr(reader, "_BLOCK", 1000)
+    assert result(gzip.compress(data)) == expected
 
 
 def test_packed_text_comes_back_whole_across_chunks(tmp_path):

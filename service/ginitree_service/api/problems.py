@@ -112,6 +112,9 @@ def problem_for(error: Exception) -> Response:
             if status >= 500:
                 log.error("%s", error)
             return problem(status, str(error), _RETRY if status in (429, 503) else None)
+    if isinstance(error, MemoryError):
+        log.warning("A request ran out of memory")
+        return problem(413, "The service has too little memory for this. Ask for less at a time.")
     if is_disk_full(error):
         return problem_for(StorageError("The service's disk is full. Free some space."))
     log.error("A request failed", exc_info=error)

@@ -4,14 +4,16 @@ import codecs
 import gzip
 import io
 import re
-import shutil
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from .arrow_ipc import STREAM_MARK
 from .columns import widened
+from .engine import on_disk
 from .errors import TableError, show
 from .from_arrow import read_arrow, read_parquet_file
 from .from_csv import read_csv, stream_csv
@@ -38,7 +40,6 @@ _JSON_LINES = re.compile(r"ndjson|jsonl|json-lines", re.IGNORECASE)
 _JSON_SUFFIX = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 HEAD_BYTES = 1 << 20
 _BLOCK = 1 << 22
-_UNMEASURED_BYTES = 1 << 26
 
 
 def read_table(
@@ -59,8 +60,17 @@ def read_table(
         label = f"{suffix[1].lower()}; {label}"
     named = _CHARSET.search(label) if "=" in label else None
     charset = options.charset or (named[1] if named else None)
+    limits.check_bytes(source.stat().st_size if isinstance(source, Path) else len(source))
+    if not _is_gzip(source):
+        return _read(source, label, charset, options, limits)
+    with _unpacked(source, limits) as content:
+        return _read(content, label, charset, options, limits)
+
+
+def _read(
+    source: bytes | Path, label: str, charset: str | None, options: ReadOptions, limits: Limits
+) -> Table:
     if isinstance(source, Path):
-        limits.check_bytes(source.stat().st_size)
         may_be_csv = options.format == "csv" or not (options.format or "json" in label)
         if (
             may_be_csv
@@ -68,7 +78,7 @@ def read_table(
             and (table := _streamed(source, options, limits))
         ):
             return table
-    data = _unpacked(source, limits)
+    data = source.read_bytes() if isinstance(source, Path) else source
     kind: Format | str | None = options.format
     if kind is None and (signature := _SIGNATURE.match(data)):
         kind = signature.lastgroup
@@ -108,7 +118,7 @@ def _streamed(path: Path, options: ReadOptions, limits: Limits) -> Table | None:
     """The table, if the file is tidy CSV. Any other file is read into memory."""
     with path.open("rb") as file:
         head = (file.read(HEAD_BYTES) + file.readline(HEAD_BYTES)).removeprefix(codecs.BOM_UTF8)
-        other = head.startswith(_GZIP) or _SIGNATURE.match(head) or _LOOKS_LIKE_JSON.match(head)
+        other = _SIGNATURE.match(head) or _LOOKS_LIKE_JSON.match(head)
         whole_rows = head.endswith(b"\n") and head.count(b"\n") > TOP_ROWS + (
             options.header_row or 0
         )
@@ -117,31 +127,39 @@ def _streamed(path: Path, options: ReadOptions, limits: Limits) -> Table | None:
         return stream_csv(head, file, options, limits)
 
 
-def _unpacked(source: bytes | Path, limits: Limits) -> bytes:
-    if isinstance(source, Path):
-        source = source.read_bytes()
-    limits.check_bytes(len(source))
-    if not source.startswith(_GZIP):
-        return source
-    try:
-        # A large file is measured first, so that one past the limit is never held.
-        size = 0
-        with gzip.GzipFile(fileobj=io.BytesIO(source)) as file:
-            first = block = file.read(min(_UNMEASURED_BYTES, limits.max_bytes + 1))
+@contextmanager
+def _unpacked(source: bytes | Path, limits: Limits) -> Iterator[bytes | Path]:
+    """The content of a gzip file. If that is large it goes to disk, as a plain upload does."""
+    packed = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+    with packed, gzip.GzipFile(fileobj=packed) as file:
+        first = _next_block(file, limits)
+        if not (block := _next_block(file, limits)):
+            yield first
+            return
+        with on_disk(first) as copy:
             while block:
-                size += len(block)
-                limits.check_bytes(size)
-                block = file.read(_BLOCK)
-            if size == len(first):
-                return first
-            # Unlike `gzip.decompress`, this never holds the whole twice.
-            file.rewind()
-            shutil.copyfileobj(file, whole := io.BytesIO(), _BLOCK)
-            return whole.getvalue()
+                copy.write(block)
+                block = _next_block(file, limits)
+            copy.flush()
+            yield Path(copy.name)
+
+
+def _is_gzip(source: bytes | Path) -> bool:
+    if isinstance(source, bytes):
+        return source.startswith(_GZIP)
+    with source.open("rb") as file:
+        return file.read(len(_GZIP)) == _GZIP
+
+
+def _next_block(file: gzip.GzipFile, limits: Limits) -> bytes:
+    try:
+        block = file.read(_BLOCK)
     except (OSError, EOFError, zlib.error) as error:
         raise TableError(
             f"The gzip data is damaged ({error}). Send the whole file again."
         ) from None
+    limits.check_bytes(file.tell())
+    return block
 
 
 def _is_utf8(data: bytes) -> bool:
