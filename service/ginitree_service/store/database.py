@@ -64,10 +64,13 @@ class Database:
     ) -> tuple[Sequence[sa.RowMapping], int]:
         """Some rows, newest first, and the count of them all. A filter of None is no filter."""
         filters = [table.c[name] == value for name, value in equal_to.items() if value is not None]
-        query = table.select().where(*filters).order_by(table.c.created_at.desc(), table.c.id)
+        order = table.c.created_at.desc(), table.c.id
+        # Ids first, or the large records of every row that is skipped would be read and sorted.
+        ids = sa.select(table.c.id).where(*filters).order_by(*order).offset(offset).limit(limit)
+        query = table.select().where(table.c.id.in_(ids)).order_by(*order)
         count = sa.select(sa.func.count()).select_from(table).where(*filters)
         with self.read() as connection:
-            rows = connection.execute(query.offset(offset).limit(limit)).mappings().all()
+            rows = connection.execute(query).mappings().all()
             return rows, connection.execute(count).scalar_one()
 
     def migrate(self) -> None:
