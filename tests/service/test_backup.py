@@ -60,4 +60,6 @@ def test_a_stored_data_folder_opens_and_answers_as_it_did(archive, tmp_path):
     with Server(tmp_path) as server:
         for request, answer in recorded["answers"]:
             assert includes(strict(server.request(**request)), answer), request
+        for url, text in recorded["downloads"].items():
+            assert server.get(url).text == text
         assert server.job(recorded["queued"], wait=120)["result"] == {"name": "tree", "version": 2}
