@@ -54,7 +54,7 @@ export function CalibrationCurve({ evaluation: { calibration_curve: bins }, clas
   const options = () => ({
     x: shareAxis("Predicted probability"),
     y: shareAxis("Came true"),
-    r: { range: [2.5, 9] },
+    r: { range: [3.5, 9] },
     marks: [
       diagonal(),
       line(bins, { ...place, stroke: MAIN, strokeWidth: 2 }),

@@ -35,10 +35,11 @@ export function useCamera(ref, size, layout, { wheel }) {
     select(ref.current).call(behaviour.transform, to);
   }
 
-  function fit(least = 0) {
+  /** If the tree does not fit at the scale `least`, the height `middle` goes in the middle. */
+  function fit(least = 0, middle) {
     const k = Math.max(whole, least);
     const spare = Math.max(0, room.width - layout.width * Math.max(k, leastAcross));
-    move(at(MARGIN.left + spare / 2, (size.height - layout.height * k) / 2, k));
+    move(at(MARGIN.left + spare / 2, size.height / 2 - (whole < least ? middle : layout.height / 2) * k, k));
   }
 
   /** Moves as little as it takes to show a card. From afar it zooms in on it. */
@@ -56,7 +57,7 @@ export function useCamera(ref, size, layout, { wheel }) {
   return {
     view: { ...transform, kx: Math.max(transform.k, leastAcross) },
     fit: () => fit(),
-    fitLegibly: () => fit(COMFORTABLE),
+    fitLegibly: ({ y }) => fit(COMFORTABLE, y),
     reveal,
     shift: (down) => move(latest.current.translate(0, down)),
     zoomBy: (factor) => select(ref.current).call(behaviour.scaleBy, factor),

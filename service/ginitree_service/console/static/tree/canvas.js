@@ -83,7 +83,7 @@ function useFollowing(camera, { places }, selected, scene, width) {
     const fresh = last.scene !== scene || last.width !== width;
     before.current = { scene, width, places };
     if (fresh && scene.whole) return camera.fit();
-    if (fresh) camera.fitLegibly();
+    if (fresh) camera.fitLegibly(place);
     else camera.shift((last.places.get(selected)?.y ?? place.y) - place.y);
     camera.reveal(place);
   }, [place, scene, width]);

@@ -15,6 +15,9 @@ import { NodeReport } from "./report.js";
 const FIRST_LEVELS = 3;
 const MOST_LEVELS_OFFERED = 10;
 
+/** A tree that starts with few cards has room to show its edges. */
+const spacingOf = (nodes) => (unfoldedTo(nodes, FIRST_LEVELS).size <= 4 ? 1.6 : 1);
+
 export function Explorer({ model, dataset, query }) {
   const index = Number(query.tree ?? 0);
   const loading = useNodes(model, index);
@@ -43,7 +46,7 @@ function Tree({ model, nodes, index, selected, picker }) {
     const way = new Set(lineage(selected).slice(0, -1));
     return way.isSubsetOf(kept) ? kept : kept.union(way);
   }, [scene, folding, selected]);
-  const layout = useMemo(() => layOut(nodes[0], unfolded), [unfolded]);
+  const layout = useMemo(() => layOut(nodes[0], unfolded, spacingOf(nodes)), [unfolded]);
 
   function select(node, next = unfolded) {
     setFolding({ scene, unfolded: next });

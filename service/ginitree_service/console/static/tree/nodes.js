@@ -39,8 +39,8 @@ export const unfoldedTo = (nodes, levels) => new Set(nodes.filter((node) => node
  * `places`: a Map from each node to `{node, x, y, from}`, where `x` and `y` are the middle of its
  * card's left side and `from` is its parent's place. `columns` has each depth's places, from the top.
  */
-export function layOut(root, unfolded) {
-  const arrange = tree().nodeSize([STEP.down, STEP.across]).separation(() => 1);
+export function layOut(root, unfolded, spacing = 1) {
+  const arrange = tree().nodeSize([STEP.down, STEP.across]).separation(() => spacing);
   const points = arrange(hierarchy(root, (node) => (unfolded.has(node) ? node.children : null))).descendants();
   const top = points.reduce((least, { x }) => Math.min(least, x), 0) - CARD.height / 2;
   const places = new Map();
