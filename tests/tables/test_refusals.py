@@ -10,7 +10,7 @@ import pytest
 from arro3.core import Array, DataType
 from arro3.io import write_ipc_stream
 
-from ginitree_service.tables import Limits, TableError, TooLargeError
+from ginitree_service.tables import Limits, TableError, TooLargeError, from_csv
 from ginitree_service.tables.from_csv import LARGE_BYTES
 from tests.tables.support import arrow_file, polars_file, read, values, workbook
 
@@ -142,6 +142,15 @@ def test_endless_lines_and_endless_blank_lines_are_refused():
     for header in ("a,b", '"a",b'):
         with pytest.raises(TooLargeError, match="max_rows"):
             read(header + "\n1,2" + "\n" * 200_000 + " \n", Limits(max_rows=10))
+
+
+def test_quoted_rows_are_counted_before_they_are_parsed(monkeypatch):
+    monkeypatch.setattr(from_csv, "_BLOCK", 1000)
+    tall_cells = "a,b\n" + ('1,"x' + "\n" * 2500 + 'y"\n') * 60
+    assert read(tall_cells, Limits(max_rows=60)).rows == 60
+    monkeypatch.delattr(from_csv, "_read_top")
+    with pytest.raises(TooLargeError, match="max_rows"):
+        read("a\n" + '"1"\n' * 200_000, Limits(max_rows=60))
 
 
 THREE_ROWS = Array([1, 5, 2], DataType.int64())

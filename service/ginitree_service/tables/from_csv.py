@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 from arro3.core import Array, ChunkedArray, DataType
 
 from .columns import RawColumn, packed_columns
@@ -28,6 +29,7 @@ _LEADING_BLANK = re.compile(rb"[\s,;]*")
 # Below this size, starting a query costs more than parsing in Python.
 LARGE_BYTES = 128 * 1024
 _LINE_BYTES = 1 << 24
+_BLOCK = 1 << 22
 _LINES_OF_NO_DATA = 100_000
 _BATCH_CELLS = 500_000
 _SAMPLE_CHARACTERS = 500_000
@@ -53,6 +55,26 @@ class _Top:
         return assemble(
             self.header, columns, options, above=self.above, notices=list(notices), delimiter=mark
         )
+
+
+@dataclass
+class _RowCount:
+    """Refuses too many rows long before parsing would."""
+
+    limits: Limits
+    rows: int = 0
+    quotes: int = 0
+
+    def add(self, block: bytes) -> None:
+        if self.quotes % 2 or b'"' in block:
+            text = np.frombuffer(block, np.uint8)
+            quotes, breaks = (np.flatnonzero(text == byte) for byte in b'"\n')
+            # After an odd number of quotes, a line break is inside a cell.
+            self.rows += int(np.sum((self.quotes + quotes.searchsorted(breaks)) % 2 == 0))
+            self.quotes += len(quotes)
+        else:
+            self.rows += count_byte(block, b"\n")
+        self.limits.check_shape(self.rows - _LINES_OF_NO_DATA, 0)
 
 
 def read_csv(text: io.BytesIO, options: ReadOptions, limits: Limits) -> Table:
@@ -83,12 +105,11 @@ def stream_csv(head: bytes, rest: IO[bytes], options: ReadOptions, limits: Limit
     if _has_padded_quotes(head) or len(top.header) < 2:
         return None
     with on_disk(trimmed[top.size :]) as file:
-        lines = 0
-        while block := rest.read(_LINE_BYTES // 4) + rest.readline(_LINE_BYTES):
+        count = _RowCount(limits, quotes=head.count(b'"'))
+        while block := rest.read(_BLOCK) + rest.readline(_LINE_BYTES):
             if _has_padded_quotes(block):
                 return None
-            lines += 0 if b'"' in block else count_byte(block, b"\n")
-            limits.check_shape(lines - _LINES_OF_NO_DATA, 0)
+            count.add(block)
             file.write(block)
         file.flush()
         columns = _read_regular(file.name, top, limits)
@@ -122,9 +143,10 @@ def _check_lines(data: bytes, limits: Limits) -> None:
                 f"A line is longer than {_LINE_BYTES:,} bytes. Send fewer columns or shorter "
                 "cells, with a line break after each row."
             )
-    # Only between quotes is a line break not the end of a row.
-    if len(data) > limits.max_rows and b'"' not in data:
-        limits.check_shape(count_byte(data, b"\n") - _LINES_OF_NO_DATA, 0)
+    if len(data) > limits.max_rows:
+        count = _RowCount(limits)
+        for start in range(0, len(data), _BLOCK):
+            count.add(data[start : start + _BLOCK])
 
 
 def _blank_lines(data: bytes) -> int:
