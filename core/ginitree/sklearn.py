@@ -41,6 +41,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     min_weight_fraction_leaf: float
     n_jobs: int | None
     model_: Model
+    date_features_: list[str]  # The columns that held dates, which `model_` knows as numbers.
     _matrix_width: int | None = None  # Set if it was fitted on a matrix of numbers.
 
     def __init_subclass__(cls, params: type[Params] | None = None, **others: Any) -> None:
@@ -105,6 +106,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _table(self, X: Any, fitting: bool) -> Table:
         """A numeric matrix if the model has no use for names, and otherwise named columns."""
+        if fitting:
+            self.date_features_ = []
         if is_frame(X):
             columns = list(frame_columns(X).values())
             validate_data(self, X, reset=fitting, skip_check_array=True)
@@ -119,7 +122,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             if not (has_text or hasattr(self, "feature_names_in_")):
                 return np.asarray(X)
             columns = list(X.T)
-        return dict(zip(self._names(), map(_without_dates, columns), strict=True))
+        named = dict(zip(self._names(), columns, strict=True))
+        if fitting:
+            arrays = {name: c for name, c in named.items() if isinstance(c, np.ndarray)}
+            self.date_features_ = [name for name, c in arrays.items() if c.dtype.kind == "M"]
+        return {name: _without_dates(column) for name, column in named.items()}
 
     def _fit(self, table: Table, y: Any, weight: Any, task: Task, order: Any = None) -> Self:
         if self.categorical_features is not None:

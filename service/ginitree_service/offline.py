@@ -1,33 +1,31 @@
 """A model away from the service, with the service's own rules for reading cells."""
 
 import warnings
-from pathlib import Path
+from collections.abc import Collection
 from typing import Any, Self
 
 import numpy as np
 
-from ginitree import Categorical, Feature, Model, export
-from ginitree.columns import Label, label_text
+from ginitree import Feature, Model, export
+from ginitree.columns import label_text
 from ginitree.errors import InputError
 from ginitree.export.checks import require
 from ginitree.export.joblib import read_joblib
 from ginitree.export.json import Imported, naming_faults, read_json
-from ginitree.frames import frame_columns, is_frame
 from ginitree.kernels.layout import Floats
-from ginitree.training_set import named_columns
+from ginitree_service.payloads import table_payload
 from ginitree_service.recipe import Recipe
 from ginitree_service.tables import (
     ColumnRule,
     Encoder,
     format_datetime,
     read_table,
-    table_from_columns,
 )
 from ginitree_service.tables.categories import Levels
 
 
 class OfflineModel:
-    """Predicts what the service predicts, from a frame, a dict of columns or a file's path."""
+    """Predicts what the service predicts, from any table that the client can send."""
 
     def __init__(self, model: Model, recipe: Recipe) -> None:
         self.model, self.recipe, self.classes = model, recipe, model.classes
@@ -45,6 +43,17 @@ class OfflineModel:
         imported = read_joblib(content)
         return cls(imported.model, recipe_of(imported))
 
+    @classmethod
+    def from_fitted(cls, fitted: Any) -> Self:
+        """From a `ginitree.Model`, or an estimator of `ginitree.sklearn`, which knows its dates."""
+        model = getattr(fitted, "model_", fitted)
+        if not isinstance(model, Model):
+            raise InputError(
+                f"This {type(fitted).__name__} is not a fitted ginitree model. Give an estimator "
+                "of ginitree.sklearn after `fit`, or a ginitree.Model."
+            )
+        return cls(model, _plain_recipe(model, getattr(fitted, "date_features_", ())))
+
     def to_json(self) -> bytes:
         return export.to_json(self.model, self.recipe.model_dump(mode="json"))
 
@@ -61,32 +70,12 @@ class OfflineModel:
 
     def encode(self, table: Any) -> Floats:
         """The matrix that `ginitree.shap_values` and the like take, along with `model`."""
-        if isinstance(table, str | Path):
-            read = read_table(Path(table), filename=Path(table).name)
-        else:
-            columns = frame_columns(table) if is_frame(table) else named_columns(table)
-            read = table_from_columns({name: _cells(cells) for name, cells in columns.items()})
+        content, media_type, _ = table_payload(table)
+        read = read_table(content, content_type=media_type)
         matrix, notices = self._encoder.encode(read, self.model.params.unseen)
         for notice in (*read.notices, *notices):
             warnings.warn(notice, stacklevel=3)
         return matrix
-
-
-def _cells(column: Any) -> Any:
-    """A column as a request would hold it."""
-    if isinstance(column, Categorical):
-        return np.array([*column.levels, None], object)[column.codes]
-    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
-        return np.where(np.isnat(column), "", np.datetime_as_string(column))
-    if isinstance(column, np.ndarray) and column.dtype.kind != "O":
-        return column
-    return [_cell(cell) for cell in column]
-
-
-def _cell(cell: Any) -> Any:
-    if isinstance(cell, np.generic):
-        cell = cell.item()
-    return cell if cell is None or isinstance(cell, Label) else str(cell)
 
 
 def reading_of(model: Model, recipe: Recipe) -> export.Reading:
@@ -120,10 +109,10 @@ def recipe_of(imported: Imported) -> Recipe:
     return recipe
 
 
-def _plain_recipe(model: Model) -> Recipe:
+def _plain_recipe(model: Model, dates: Collection[str] = ()) -> Recipe:
     categorical = [feature.name for feature in model.features if feature.categories is not None]
     rules = [
-        ColumnRule(name=feature.name, type="numeric")
+        ColumnRule(name=feature.name, type="datetime" if feature.name in dates else "numeric")
         if feature.categories is None
         else ColumnRule(name=feature.name, type="categorical", case_sensitive=True)
         for feature in model.features
@@ -134,7 +123,7 @@ def _plain_recipe(model: Model) -> Recipe:
         class_order=list(model.classes or ()) if model.task == "ordinal" else None,
         features=[feature.name for feature in model.features],
         weight=None,
-        column_types=dict.fromkeys(categorical, "categorical"),
+        column_types={rule.name: rule.type for rule in rules if rule.type != "numeric"},
         case_sensitive=categorical,
         rules=rules,
     )

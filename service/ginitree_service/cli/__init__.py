@@ -2,14 +2,17 @@
 
 import typer
 
-from ginitree_service.cli import server
+from ginitree_service.cli import catalogue, learning, server, using
 
 app = typer.Typer(
     help="Train, explain and serve exact CART trees and forests. "
-    "Every setting can also be given as GINITREE_<NAME>.",
+    "Commands reach the server at GINITREE_URL, with the key in GINITREE_API_KEY. "
+    "Each of the server's own settings can be given as GINITREE_<NAME>.",
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.add_typer(server.app)
+for commands in (learning, using, catalogue, server):
+    app.add_typer(commands.app)

@@ -1,28 +1,17 @@
 """The commands that run the service."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from ginitree_service.cli.common import plain_errors
 
 app = typer.Typer()
 
 DataDir = Annotated[
     Path | None, typer.Option(help="Where everything is kept.  [default: ginitree-data]")
 ]
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    from ginitree.errors import GinitreeError
-
-    try:
-        yield
-    except GinitreeError as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(1) from None
 
 
 @app.command()
@@ -46,7 +35,7 @@ def serve(
     from ginitree_service import serve
     from ginitree_service.settings import Settings, load
 
-    with _plain_errors():
+    with plain_errors():
         settings = load(
             Settings, host=host, port=port, data_dir=data_dir, workers=workers, run_jobs=run_jobs
         )
@@ -64,7 +53,7 @@ def worker(
     from ginitree_service.jobs.process import run_worker
     from ginitree_service.settings import Settings, load
 
-    with _plain_errors():
+    with plain_errors():
         run_worker(load(Settings, data_dir=data_dir), supervised=supervised)
 
 
@@ -76,7 +65,7 @@ def backup(
     from ginitree_service.settings import Settings, load
     from ginitree_service.store.backup import back_up
 
-    with _plain_errors():
+    with plain_errors():
         back_up(load(Settings, data_dir=data_dir), target)
 
 
@@ -86,7 +75,7 @@ def compile_kernels() -> None:
     from ginitree_service.settings import Settings, load
     from ginitree_service.startup import choose_processor, warm_up
 
-    with _plain_errors():
+    with plain_errors():
         choose_processor(load(Settings))
     warm_up()
 

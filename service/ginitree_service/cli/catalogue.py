@@ -1,0 +1,162 @@
+"""The commands that list and manage datasets, jobs and models."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from ginitree_service.cli.common import (
+    File,
+    Json,
+    Read,
+    Ref,
+    Url,
+    connected,
+    given,
+    kind_of,
+    pairs,
+    table,
+)
+from ginitree_service.cli.terminal import note, present, say
+
+app = typer.Typer()
+
+_LIMIT = 50
+
+Limit = Annotated[int, typer.Option(min=1, help="The most to list.")]
+JobId = Annotated[str, typer.Argument(help="A job's id.")]
+
+
+def _list(found: list[Any], limit: int, as_json: bool, view: Callable[[Any], None]) -> None:
+    """`found` has one more than `limit` if the list goes on."""
+    present(found[:limit], as_json, view)
+    if len(found) > limit:
+        note(f"These are the newest {limit:,}. For more, raise --limit.")
+
+
+@app.command()
+def upload(
+    file: File,
+    name: Annotated[str | None, typer.Option(help="A label. By default the file's name.")] = None,
+    read: Read = None,
+    as_json: Json = False,
+    url: Url = None,
+) -> None:
+    """Store a table, and show how it was read."""
+    from ginitree_service.cli import views
+
+    with connected(url) as client:
+        dataset = client.upload(table(client, file), name=name, read=pairs(read, "--read"))
+        present(dataset, as_json, views.dataset)
+
+
+@app.command()
+def datasets(limit: Limit = _LIMIT, as_json: Json = False, url: Url = None) -> None:
+    """List the datasets."""
+    from ginitree_service.cli import views
+
+    with connected(url) as client:
+        _list(client.datasets(limit=limit + 1), limit, as_json, views.datasets)
+
+
+@app.command()
+def jobs(
+    status: Annotated[
+        str | None,
+        typer.Option(metavar="queued|running|succeeded|failed|cancelled", help="Only these."),
+    ] = None,
+    limit: Limit = _LIMIT,
+    as_json: Json = False,
+    url: Url = None,
+) -> None:
+    """List the jobs."""
+    from ginitree_service.cli import views
+
+    with connected(url) as client:
+        _list(client.jobs(**given(status=status), limit=limit + 1), limit, as_json, views.jobs)
+
+
+@app.command()
+def models(
+    name: Annotated[str | None, typer.Argument(help="Only this name's versions.")] = None,
+    limit: Limit = _LIMIT,
+    as_json: Json = False,
+    url: Url = None,
+) -> None:
+    """List the models."""
+    from ginitree_service.cli import views
+
+    with connected(url) as client:
+        _list(client.models(name, limit=limit + 1), limit, as_json, views.models)
+
+
+@app.command()
+def info(
+    thing: Annotated[str, typer.Argument(help="A dataset's id, a job's id, or a model.")],
+    as_json: Json = False,
+    url: Url = None,
+) -> None:
+    """Describe a dataset, a job or a model."""
+    from ginitree_service.cli import views
+
+    with connected(url) as client:
+        if kind_of(thing) == "ds":
+            present(client.dataset(thing), as_json, views.dataset)
+        elif kind_of(thing) == "job":
+            present(client.job(thing), as_json, views.job)
+        else:
+            present(client.model(thing), as_json, views.model)
+
+
+@app.command()
+def wait(
+    job: JobId,
+    timeout: Annotated[float | None, typer.Option(min=0, help="The most seconds.")] = None,
+    as_json: Json = False,
+    url: Url = None,
+) -> None:
+    """Wait for a job to end. Ctrl-C leaves it running."""
+    from ginitree_service.cli import views
+
+    with connected(url) as client:
+        present(client.wait(job, timeout=timeout), as_json, views.job)
+
+
+@app.command()
+def cancel(job: JobId, as_json: Json = False, url: Url = None) -> None:
+    """Stop a job."""
+    from ginitree_service.cli import views
+
+    with connected(url) as client:
+        present(client.cancel(job), as_json, views.job)
+
+
+@app.command()
+def alias(
+    model: Ref,
+    alias: Annotated[str, typer.Argument(help="Such as `production`.")],
+    remove: Annotated[bool, typer.Option("--remove", help="Remove it instead.")] = False,
+    as_json: Json = False,
+    url: Url = None,
+) -> None:
+    """Point NAME@ALIAS at a version of a model."""
+    with connected(url) as client:
+        if remove:
+            client.delete_alias(client.model(model).name, alias)
+        else:
+            moved = client.set_alias(model, alias)
+            text = f"{moved.name}@{moved.alias} is version {moved.version}."
+            present(moved, as_json, lambda _: say(text))
+
+
+@app.command()
+def delete(
+    things: Annotated[list[str], typer.Argument(help="Ids of datasets and jobs, or models.")],
+    url: Url = None,
+) -> None:
+    """Delete datasets, ended jobs, or versions of models."""
+    with connected(url) as client:
+        calls = {"ds": client.delete_dataset, "job": client.delete_job}
+        for thing in things:
+            calls.get(kind_of(thing), client.delete_model)(thing)
+            note(f"Deleted {thing}.")

@@ -1,0 +1,115 @@
+"""What the commands share: their options, the connection, and how they fail."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ginitree.errors import GinitreeError
+from ginitree_service.cli.terminal import printable
+
+if TYPE_CHECKING:
+    from ginitree_service.client import Client
+
+Url = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL", help="The server.  [default: GINITREE_URL, or http://127.0.0.1:8000]"
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Ref = Annotated[str, typer.Argument(help="A model's id, NAME, NAME@3 or NAME@ALIAS.")]
+Data = Annotated[str, typer.Argument(help="A file, a dataset's id, or - for standard input.")]
+File = Annotated[str, typer.Argument(help="A file, or - for standard input.")]
+Read = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="OPTION=VALUE",
+        help="How to read the file, such as decimal=comma or charset=windows-1252.",
+    ),
+]
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        dir_okay=False,
+        readable=False,
+        help="The file to write. A failure leaves it as it was.",
+    ),
+]
+Unseen = Annotated[
+    str | None,
+    typer.Option(metavar="missing|error", help="What a category not seen in training is."),
+]
+
+_ID = re.compile(r"(ds|job)_[0-9a-f]{20}")
+
+
+@contextmanager
+def plain_errors(codes: dict[type[Exception], int] | None = None) -> Iterator[None]:
+    """Ends a foreseen failure with its message, and with its exit code or else 1."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # The reader has had enough, and typer leaves quietly.
+    except (GinitreeError, OSError) as error:
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}."
+        typer.echo(f"Error: {printable(message)}", err=True)
+        fitting = (code for kind, code in (codes or {}).items() if isinstance(error, kind))
+        raise typer.Exit(next(fitting, 1)) from None
+
+
+@contextmanager
+def connected(url: str | None) -> Iterator["Client"]:
+    from ginitree_service import client
+
+    codes: dict[type[Exception], int] = {
+        client.UnreachableError: 3,
+        client.AuthError: 4,
+        client.NotFoundError: 5,
+        client.JobError: 6,
+    }
+    with plain_errors(codes), client.Client(url) as opened:
+        yield opened
+
+
+def kind_of(name: str) -> str:
+    """`ds`, `job` or `model`."""
+    return found[1] if (found := _ID.fullmatch(name)) else "model"
+
+
+def table(client: "Client", data: str) -> Any:
+    if data == "-":
+        return sys.stdin.buffer.read()
+    return client.dataset(data) if kind_of(data) == "ds" else Path(data)
+
+
+def pairs(given: list[str] | None, option: str) -> dict[str, str]:
+    found = {}
+    for pair in given or ():
+        name, mark, value = pair.partition("=")
+        if not (name and mark):
+            raise typer.BadParameter(f"give NAME=VALUE, not {pair!r}.", param_hint=option)
+        found[name] = value
+    return found
+
+
+def value_of(text: str) -> Any:
+    """JSON where the text is that, so `3` is a number, `null` is None and `sqrt` is text."""
+    try:
+        return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    except ValueError:
+        return text
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Without those left out, so that the server's defaults hold."""
+    return {name: value for name, value in options.items() if value not in (None, [], {})}

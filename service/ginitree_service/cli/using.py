@@ -1,0 +1,217 @@
+"""The commands that use a model."""
+
+import csv
+import shutil
+import sys
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from ginitree_service.cli.common import (
+    Data,
+    File,
+    Json,
+    Output,
+    Read,
+    Ref,
+    Unseen,
+    Url,
+    connected,
+    given,
+    pairs,
+    table,
+)
+from ginitree_service.cli.terminal import grid, note, present, say, warn
+
+app = typer.Typer()
+
+_SHOWN_ROWS = 40
+_BY_SUFFIX = {"joblib": "joblib", "onnx": "onnx", "sql": "sql", "dot": "dot", "txt": "rules"}
+
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Copy this column, such as an id. Repeat for each."),
+]
+
+
+@app.command()
+def predict(
+    model: Ref,
+    data: Data,
+    output: Output = None,
+    keep: Keep = None,
+    unseen: Unseen = None,
+    read: Read = None,
+    as_json: Json = False,
+    url: Url = None,
+) -> None:
+    """Predict each row of a table.
+
+    The answers are CSV, or Parquet in a file so named. A terminal shows the first few.
+    """
+    if as_json and (output or keep):
+        raise typer.BadParameter("it goes with neither --output nor --keep.", param_hint="--json")
+    if output and output.suffix.lower() in (".json", ".jsonl", ".xlsx", ".arrow", ".gz", ".tsv"):
+        raise typer.BadParameter("name a .csv or a .parquet file.", param_hint="--output")
+    options = given(keep=keep, unseen=unseen, read=pairs(read, "--read"))
+    with connected(url) as client, TemporaryDirectory() as folder:
+        rows, scratch = table(client, data), Path(folder, "answers.csv")
+        if as_json:
+            return present(client.predict(model, rows, **options), True, print)
+        warn(client.score(model, rows, output or scratch, **options))
+        if output is None:
+            _print_csv(scratch)
+    return None
+
+
+def _print_csv(path: Path) -> None:
+    if not sys.stdout.isatty():
+        with path.open("rb") as raw:
+            return shutil.copyfileobj(raw, sys.stdout.buffer)
+    csv.field_size_limit(sys.maxsize)
+    with path.open(encoding="utf-8", newline="") as file:
+        heads, *rows = islice(csv.reader(file), _SHOWN_ROWS + 2)
+    first_share = heads.index("prediction") + 1
+    grid(heads, ([*r[:first_share], *map(float, r[first_share:])] for r in rows[:_SHOWN_ROWS]))
+    if len(rows) > _SHOWN_ROWS:
+        note(f"These are the first {_SHOWN_ROWS} rows. For all, give --output or a pipe.")
+    return None
+
+
+@app.command()
+def explain(
+    model: Ref,
+    file: File,
+    unseen: Unseen = None,
+    read: Read = None,
+    as_json: Json = False,
+    url: Url = None,
+) -> None:
+    """Say why each row of a table gets its answer."""
+    from ginitree_service.cli import views
+
+    with connected(url) as client:
+        options = given(unseen=unseen, read=pairs(read, "--read"))
+        present(client.explain(model, table(client, file), **options), as_json, views.explanations)
+
+
+@app.command()
+def evaluate(
+    model: Ref,
+    data: Data,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The true answers, under another name.")
+    ] = None,
+    weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="Row weights.")] = None,
+    read: Read = None,
+    as_json: Json = False,
+    url: Url = None,
+) -> None:
+    """Score a model on a table that has the target."""
+    from ginitree_service.cli import views
+
+    with connected(url) as client:
+        options = given(target=target, weight=weight, read=pairs(read, "--read"))
+        present(client.evaluate(model, table(client, data), **options), as_json, views.evaluation)
+
+
+@app.command()
+def importance(
+    model: Ref,
+    method: Annotated[
+        str | None,
+        typer.Option(metavar="corrected|mdi|permutation|noise_check", help="How to measure it."),
+    ] = None,
+    data: Annotated[
+        str | None, typer.Option(metavar="TABLE", help="Shuffle this, not the training data.")
+    ] = None,
+    read: Read = None,
+    as_json: Json = False,
+    url: Url = None,
+) -> None:
+    """Rank a model's features."""
+    from ginitree_service.cli import views
+
+    with connected(url) as client:
+        if data or read or method in ("permutation", "noise_check"):
+            options = given(method=method, read=pairs(read, "--read"))
+            found = client.measure_importance(model, data and table(client, data), **options)
+        else:
+            found = client.importance(model, **given(method=method))
+        present(found, as_json, views.importance)
+
+
+@app.command()
+def show(
+    model: Ref,
+    tree: Annotated[int, typer.Option(help="Which tree of a forest.")] = 0,
+    max_depth: Annotated[int | None, typer.Option(min=0, help="Draw no deeper.")] = None,
+    as_json: Json = False,
+    url: Url = None,
+) -> None:
+    """Draw a tree as text."""
+    from ginitree_service.cli import views
+
+    with connected(url) as client:
+        found = client.model(model)
+        nodes = client.tree(found, tree)
+        if as_json and max_depth is not None:
+            nodes = [node for node in nodes if node.depth <= max_depth]
+        present(nodes, as_json, lambda nodes: views.tree(nodes, found, max_depth))
+
+
+@app.command()
+def export(
+    model: Ref,
+    output: Output = None,
+    format: Annotated[
+        str | None,
+        typer.Option(
+            metavar="json|joblib|onnx|sql|dot|rules", help="By default the file's, or else json."
+        ),
+    ] = None,
+    dialect: Annotated[
+        str | None, typer.Option(metavar="postgresql|sqlite|duckdb", help="For sql.")
+    ] = None,
+    table: Annotated[str | None, typer.Option(help="For sql: what to select from.")] = None,
+    keep: Keep = None,
+    unseen: Annotated[
+        str | None, typer.Option(metavar="missing", help="For sql and onnx: new categories.")
+    ] = None,
+    tree: Annotated[int | None, typer.Option(help="For dot and rules: only this tree.")] = None,
+    max_depth: Annotated[int | None, typer.Option(help="For dot: draw no deeper.")] = None,
+    url: Url = None,
+) -> None:
+    """Download a model as JSON, ONNX, SQL, DOT or rules."""
+    format = format or _BY_SUFFIX.get(output.suffix[1:].lower() if output else "", "json")
+    on_screen = output is None and sys.stdout.isatty()
+    if on_screen and format in ("joblib", "onnx"):
+        raise typer.BadParameter(f"{format} is not text, so name a file.", param_hint="--output")
+    options = given(format=format, dialect=dialect, table=table, keep=keep, unseen=unseen)
+    options |= given(tree=tree, max_depth=max_depth, path=output)
+    with connected(url) as client:
+        content = client.export(model, **options)
+        if on_screen:
+            say(*content.decode().rstrip("\n").split("\n"))
+        elif output is None:
+            sys.stdout.buffer.write(content)
+
+
+@app.command()
+def publish(
+    file: File,
+    name: Annotated[str, typer.Option(help="The model becomes this name's next version.")],
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="What `evaluate` will look for.")
+    ] = None,
+    as_json: Json = False,
+    url: Url = None,
+) -> None:
+    """Store a model from its JSON export."""
+    from ginitree_service.cli import views
+
+    with connected(url) as client:
+        present(client.publish(table(client, file), name, target=target), as_json, views.model)

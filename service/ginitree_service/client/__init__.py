@@ -1,0 +1,34 @@
+"""A Python client for the service. Importing it loads neither the kernels nor the server."""
+
+from ginitree.errors import GinitreeError, InputError
+from ginitree_service.client.clients import AsyncClient, Client
+from ginitree_service.client.errors import (
+    AuthError,
+    ConflictError,
+    JobError,
+    NotFoundError,
+    RefusedError,
+    ServiceError,
+    UnreachableError,
+    WaitTimeoutError,
+)
+from ginitree_service.client.replies import Dataset, Job, Model, Predictions
+
+__all__ = [
+    "AsyncClient",
+    "AuthError",
+    "Client",
+    "ConflictError",
+    "Dataset",
+    "GinitreeError",
+    "InputError",
+    "Job",
+    "JobError",
+    "Model",
+    "NotFoundError",
+    "Predictions",
+    "RefusedError",
+    "ServiceError",
+    "UnreachableError",
+    "WaitTimeoutError",
+]

@@ -1,0 +1,59 @@
+"""Calls on datasets."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from ginitree.columns import Label
+from ginitree.errors import GinitreeError, InputError
+from ginitree_service.client.base import Calls, route
+from ginitree_service.client.errors import UnreachableError
+from ginitree_service.client.options import Read, Table
+from ginitree_service.client.replies import Dataset, Preview
+from ginitree_service.client.wire import Call
+
+
+class DatasetCalls(Calls):
+    async def upload(self, table: Table, *, name: str | None = None, read: Read = None) -> Dataset:
+        """Store a table, to use it in several calls. The reply says how each column was read."""
+        body = await self._payload(table)
+        query = {**(read or {}), "name": name or body.filename}
+        return await self._ask(Dataset, Call("POST", route("datasets"), query, body))
+
+    async def datasets(self, *, limit: int | None = None) -> list[Dataset]:
+        """Newest first."""
+        return await self._list(Dataset, route("datasets"), limit)
+
+    async def dataset(self, dataset: Dataset | str) -> Dataset:
+        """A dataset's profile."""
+        return await self._ask(Dataset, Call("GET", route("datasets", dataset)))
+
+    async def preview(
+        self, dataset: Dataset | str, *, limit: int = 10
+    ) -> list[dict[str, Label | None]]:
+        """The first rows, as they were read."""
+        call = Call("GET", route("datasets", dataset, "preview"), {"limit": limit})
+        return (await self._ask(Preview, call)).rows
+
+    async def delete_dataset(self, dataset: Dataset | str) -> None:
+        """Its models go on predicting, but can no longer report on a node's splits."""
+        await self._delete(route("datasets", dataset))
+
+    @asynccontextmanager
+    async def _stored(self, table: Table, read: Read, keep: bool) -> AsyncIterator[Dataset]:
+        """The table as a dataset. One made here stays only with `keep`, and if all goes well."""
+        if isinstance(table, Dataset):
+            if read:
+                raise InputError("This dataset has been read. Give options with the upload.")
+            yield table
+            return
+        dataset, discard = await self.upload(table, read=read), True
+        try:
+            yield dataset
+            discard = not keep
+        except UnreachableError:
+            discard = False
+            raise
+        finally:
+            if discard:
+                with suppress(GinitreeError):
+                    await self.delete_dataset(dataset)

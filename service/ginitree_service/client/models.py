@@ -1,0 +1,212 @@
+"""Calls on models."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from ginitree.params import Criterion
+from ginitree.schemas import Importance, ImportanceMethod, ImpurityReport, PruningTable
+from ginitree_service.client.base import id_of, route
+from ginitree_service.client.datasets import DatasetCalls
+from ginitree_service.client.files import Place, replacing
+from ginitree_service.client.options import (
+    Export,
+    ExportFormat,
+    Learning,
+    Outcome,
+    Read,
+    Ref,
+    Table,
+    Unseen,
+)
+from ginitree_service.client.replies import (
+    Alias,
+    Dataset,
+    Explanations,
+    Metrics,
+    Model,
+    Node,
+    PartialDependence,
+    Predictions,
+    PruningPage,
+    SplitReport,
+)
+from ginitree_service.client.wire import Call
+from ginitree_service.payloads import JSON, Payload, json_payload
+
+if TYPE_CHECKING:
+    from ginitree_service.offline import OfflineModel
+
+_LONG_PAGE = 10_000
+
+
+class ModelCalls(DatasetCalls):
+    async def predict(
+        self, model: Ref, table: Table, *, unseen: Unseen = None, read: Read = None
+    ) -> Predictions:
+        """Each row's answer. Columns are matched by name, and extra ones are ignored."""
+        return await self._ask(Predictions, await self._on(model, "predict", table, read, unseen))
+
+    async def explain(
+        self, model: Ref, table: Table, *, unseen: Unseen = None, read: Read = None
+    ) -> Explanations:
+        """Each row's answer with its SHAP values and, for a single tree, its path in words."""
+        return await self._ask(Explanations, await self._on(model, "explain", table, read, unseen))
+
+    async def _on(self, model: Ref, verb: str, table: Table, read: Read, unseen: Unseen) -> Call:
+        query = {**(read or {}), "unseen": unseen}
+        return Call("POST", route("models", model, verb), query, await self._payload(table))
+
+    async def evaluate(
+        self, model: Ref, table: Table, *, read: Read = None, **columns: Unpack[Outcome]
+    ) -> Metrics:
+        """A model's quality on a table that has the target."""
+        path, query = route("models", model, "evaluate"), {**(read or {}), **columns}
+        if isinstance(table, Dataset):
+            return await self._ask(Metrics, Call("POST", path, {**query, "dataset_id": table.id}))
+        return await self._ask(Metrics, Call("POST", path, query, await self._payload(table)))
+
+    async def importance(self, model: Ref, method: ImportanceMethod | None = None) -> Importance:
+        """The features, most important first."""
+        path = route("models", model, "importance")
+        return await self._ask(Importance, Call("GET", path, {"method": method}))
+
+    async def partial_dependence(
+        self,
+        model: Ref,
+        feature: str,
+        *,
+        points: int | None = None,
+        dataset: Dataset | str | None = None,
+    ) -> PartialDependence:
+        """The mean output at each value of a feature, by default over the training data."""
+        query = {"feature": feature, "points": points, "dataset_id": dataset and id_of(dataset)}
+        path = route("models", model, "partial-dependence")
+        return await self._ask(PartialDependence, Call("GET", path, query))
+
+    async def tree(self, model: Ref, tree: int = 0) -> list[Node]:
+        """One tree's nodes. Each is at the place of its `id`, and the root is first."""
+        path = route("models", await self._pinned(model), "trees", tree)
+        return await self._list(Node, path, None, page_size=_LONG_PAGE)
+
+    async def node_splits(
+        self, model: Ref, node: int = 0, *, tree: int = 0, max_candidates: int | None = None
+    ) -> SplitReport:
+        """Every way that a node could have been split."""
+        path = route("models", model, "trees", tree, "nodes", node, "splits")
+        return await self._ask(SplitReport, Call("GET", path, {"max_candidates": max_candidates}))
+
+    async def splits(
+        self,
+        table: Table,
+        target: str,
+        *,
+        max_candidates: int | None = None,
+        read: Read = None,
+        **options: Unpack[Learning],
+    ) -> SplitReport:
+        """Every way to split a whole table, with no model."""
+        thinning = {} if max_candidates is None else {"max_candidates": max_candidates}
+        async with self._stored(table, read, keep=False) as dataset:
+            body = json_payload({**options, **thinning, "target": target, "dataset_id": dataset.id})
+            return await self._ask(SplitReport, Call("POST", route("split-reports"), body=body))
+
+    async def impurity(
+        self,
+        children: Sequence[Sequence[float]],
+        criterion: Criterion = "gini",
+        *,
+        q: float | None = None,
+    ) -> ImpurityReport:
+        """The arithmetic of one split, from each child's class counts."""
+        body = json_payload({"children": children, "criterion": criterion, "q": q})
+        return await self._ask(ImpurityReport, Call("POST", route("impurity"), body=body))
+
+    async def pruning(self, model: Ref) -> PruningTable:
+        """The subtrees that a single tree can be cut back to."""
+        path = route("models", await self._pinned(model), "pruning")
+        table = await self._ask(PruningPage, Call("GET", path))
+        while len(table.steps) < table.total:
+            more = await self._ask(PruningPage, Call("GET", path, {"offset": len(table.steps)}))
+            table.steps += more.steps
+        return PruningTable(risk=table.risk, steps=table.steps)
+
+    async def prune(self, model: Ref, ccp_alpha: float) -> Model:
+        """Store a single tree, cut back, as the next version of its name."""
+        path, body = route("models", model, "prune"), json_payload({"ccp_alpha": ccp_alpha})
+        return await self._ask(Model, Call("POST", path, body=body, repeatable=False))
+
+    async def models(self, name: str | None = None, *, limit: int | None = None) -> list[Model]:
+        """Every version, or those of one name, newest first."""
+        return await self._list(Model, route("models"), limit, {"name": name})
+
+    async def model(self, model: Ref) -> Model:
+        """A model's features, parameters and evaluation."""
+        return await self._ask(Model, Call("GET", route("models", model)))
+
+    async def delete_model(self, model: Ref) -> None:
+        """Delete one version, unless an alias points at it."""
+        await self._delete(route("models", model))
+
+    async def set_alias(self, model: Ref, alias: str) -> Alias:
+        """Point `name@alias` at this version of its name."""
+        version = await self._pinned(model)
+        path = route("models", version.name, "aliases", alias)
+        body = json_payload({"version": version.version})
+        return await self._ask(Alias, Call("PUT", path, body=body))
+
+    async def delete_alias(self, name: str, alias: str) -> None:
+        """The version stays."""
+        await self._delete(route("models", name, "aliases", alias))
+
+    async def export(
+        self,
+        model: Ref,
+        format: ExportFormat = "json",
+        path: Place | None = None,
+        **options: Unpack[Export],
+    ) -> bytes:
+        """The model as a file's content, which is also written to `path` if one is given."""
+        call = Call("GET", route("models", model, "export"), {"format": format, **options})
+        content = (await self._wire.send(call)).content
+        if path is not None:
+            with replacing(path) as file:
+                file.write(content)
+        return content
+
+    async def offline(self, model: Ref) -> "OfflineModel":
+        """A copy that predicts in this process. It comes as JSON, so nothing is unpickled."""
+        content = await self.export(model)
+        return await self._wire.aside(lambda: _offline(content))
+
+    async def publish(self, model: Any, name: str, *, target: str | None = None) -> Model:
+        """Store a model from elsewhere as the next version of `name`.
+
+        It may be a fitted estimator of `ginitree.sklearn`, a `ginitree.Model`, an `OfflineModel`,
+        or a JSON export's bytes or path. `target` is the column that `evaluate` will look for.
+        """
+        body = Payload(await self._wire.aside(lambda: _exported(model)), JSON)
+        call = Call("POST", route("models"), {"name": name, "target": target}, body)
+        call.repeatable = False
+        return await self._ask(Model, call)
+
+    async def _pinned(self, model: Ref) -> Model:
+        """A name may come to mean another version between two requests."""
+        return model if isinstance(model, Model) else await self.model(model)
+
+
+def _offline(content: bytes) -> "OfflineModel":
+    from ginitree_service.offline import OfflineModel
+
+    return OfflineModel.from_json(content)
+
+
+def _exported(model: Any) -> bytes:
+    if isinstance(model, bytes):
+        return model
+    if isinstance(model, str | PathLike):
+        return Path(model).read_bytes()
+    from ginitree_service.offline import OfflineModel
+
+    return (model if isinstance(model, OfflineModel) else OfflineModel.from_fitted(model)).to_json()

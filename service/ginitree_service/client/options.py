@@ -1,0 +1,57 @@
+"""The keywords that calls pass on. The server checks them, and describes them in OpenAPI."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from ginitree.columns import Label
+from ginitree.params import Task
+from ginitree_service.client.replies import ColumnType, Model
+
+Table = Any
+"""A path, a file's bytes, a pandas or polars frame, a list of rows, or a dict of columns."""
+Ref = Model | str
+"""A model, its id, `name`, `name@3` or `name@alias`."""
+Read = Mapping[str, str | int] | None
+"""How to read a file that leaves a doubt, such as `{"decimal": "comma"}`."""
+Unseen = Literal["missing", "error"] | None
+JobType = Literal["train", "tune", "cross_validate", "stability", "importance", "predict"]
+ExportFormat = Literal["json", "joblib", "onnx", "sql", "dot", "rules"]
+
+
+class Learning(TypedDict, total=False):
+    kind: Literal["tree", "forest"]
+    params: Mapping[str, Any]
+    task: Task
+    class_order: Sequence[Label]
+    features: Sequence[str]
+    ignore: Sequence[str]
+    weight: str
+    column_types: Mapping[str, ColumnType]
+    case_sensitive: Sequence[str]
+
+
+class Folded(Learning, total=False):
+    folds: int
+    group: str
+    time: str
+
+
+class Outcome(TypedDict, total=False):
+    target: str
+    weight: str
+
+
+class Shuffling(Outcome, total=False):
+    method: Literal["permutation", "noise_check"]
+    repeats: int
+    groups: Mapping[str, Sequence[str]]
+    loss: Literal["brier", "error"]
+
+
+class Export(TypedDict, total=False):
+    dialect: Literal["postgresql", "sqlite", "duckdb"]
+    table: str
+    keep: Sequence[str]
+    unseen: Literal["missing"]
+    tree: int
+    max_depth: int
