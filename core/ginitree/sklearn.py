@@ -126,7 +126,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if fitting:
             arrays = {name: c for name, c in named.items() if isinstance(c, np.ndarray)}
             self.date_features_ = [name for name, c in arrays.items() if c.dtype.kind == "M"]
-        return {name: _without_dates(column) for name, column in named.items()}
+        return named
 
     def _fit(self, table: Table, y: Any, weight: Any, task: Task, order: Any = None) -> Self:
         if self.categorical_features is not None:
@@ -181,14 +181,6 @@ def _constructor(defaults: dict[str, Any]) -> Any:
     signature = Signature([Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), *keywords])
     vars(__init__)["__signature__"] = signature
     return __init__
-
-
-def _without_dates(column: Any) -> Any:
-    """A date is its seconds since 1970 in UTC, as in the service, and a duration its seconds."""
-    if isinstance(column, Categorical) or column.dtype.kind not in "mM":
-        return column
-    span = column - np.datetime64(0, "s") if column.dtype.kind == "M" else column
-    return span / np.timedelta64(1, "s")
 
 
 class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]

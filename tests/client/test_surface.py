@@ -71,7 +71,7 @@ def test_help_loads_nothing_heavy(words):
     code = f"from ginitree_service.cli import app; app({words}, standalone_mode=False)"
     modules = loaded_by(code)
     assert "Usage:" in modules
-    assert not modules & {"numpy", "pydantic", "httpx", "rich.console"}
+    assert not modules & {"numpy", "ginitree.params", "httpx", "rich.console"}
 
 
 def described(name):
