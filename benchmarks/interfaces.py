@@ -1,0 +1,130 @@
+"""The same work through the library, plain HTTP, the client and the command line."""
+
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+import ginitree
+from benchmarks.harness import QUICK, brief, generated, race
+from ginitree_service.client import Client
+from tests.data import EXAMPLES
+from tests.service.server import COMMAND, TEXTBOOK_FOREST, Server, environment, strict
+
+ROUTES = ["library", "HTTP, CSV", "client, path", "client, frame", "command"]
+ROUNDS = 1 if QUICK else 5
+LARGE = 5_000 if QUICK else 100_000
+FOREST = {**TEXTBOOK_FOREST, "n_estimators": 40}
+
+
+@contextmanager
+def bench():
+    """A server, a client, a way to run commands, and each table's label, file, kind and params."""
+    with tempfile.TemporaryDirectory() as name, Server(Path(name)) as server:
+        url, small, large = str(server.base_url), Path(name, "small.csv"), Path(name, "large.csv")
+        iris = pd.read_csv(EXAMPLES / "iris.csv")
+        iris.rename(columns={iris.columns[-1]: "y"}).to_csv(small, index=False)
+        part = generated(LARGE)[0]
+        pd.DataFrame(part.matrix).add_prefix("x").assign(y=part.y).to_csv(large, index=False)
+
+        def command(*words):
+            variables = environment(url=url)
+            subprocess.run([*COMMAND, *words], env=variables, check=True, capture_output=True)
+
+        tables = [
+            ("iris, one tree", small, "tree", {}),
+            (f"{LARGE:,} × 20, 40 trees", large, "forest", FOREST),
+        ]
+        with Client(url, progress=False) as client:
+            yield server, client, command, tables
+
+
+def fit(frame, kind, params):
+    declared = ginitree.TreeParams if kind == "tree" else ginitree.ForestParams
+    data = ginitree.TrainingSet(frame.drop(columns="y"), frame["y"].to_numpy())
+    return ginitree.fit(data, declared(**params))
+
+
+def read(path):
+    return pd.read_csv(path, float_precision="round_trip")
+
+
+def milliseconds(*contenders):
+    race(*contenders, rounds=1)  # Loads each one's code and model.
+    seconds, results = race(*contenders, rounds=ROUNDS)
+    return [brief(1000 * each) for each in seconds], results
+
+
+def training():
+    """Training, in ms. The library starts from a frame, and the others include the upload"""
+    yield "Work", *ROUTES
+    with bench() as (server, client, command, tables):
+
+        def row(label, path, kind, params):
+            frame, job = read(path), {"kind": kind, "params": params}
+            options = [f"--param={name}={value}" for name, value in params.items()]
+            times, (local, raw, by_path, by_frame, _) = milliseconds(
+                lambda: fit(frame, kind, params),
+                lambda: server.train(path.read_bytes(), **job),
+                lambda: client.train(path, "y", **job),
+                lambda: client.train(frame, "y", **job),
+                lambda: command("train", path, "--target=y", f"--kind={kind}", *options),
+            )
+            leaves = {raw["leaves"], by_path.leaves, by_frame.leaves, client.models()[0].leaves}
+            assert leaves == {local.summary().leaves}
+            return label, *times
+
+        yield from (row(*table) for table in tables)
+
+
+def predicting():
+    """Predicting, in ms. The command starts a process, and writes CSV"""
+    yield "Work", "Rows", *ROUTES
+    with bench() as (server, client, command, tables):
+
+        def rows(label, path, kind, params):
+            local = fit(read(path), kind, params)
+            model = client.train(path, "y", kind=kind, params=params)
+            read(path)[:1].to_csv(one := path.with_name("one.csv"), index=False)
+            return [row(label, file, local, model) for file in (one, path)]
+
+        def row(label, path, local, model):
+            frame, route = read(path), f"/v1/models/{model.id}/predict"
+            written = path.with_name("answers.csv")
+            times, (_, raw, by_path, by_frame, _) = milliseconds(
+                lambda: local.predict(frame),
+                lambda: strict(server.post(route, content=path.read_bytes())),
+                lambda: client.predict(model, path),
+                lambda: client.predict(model, frame),
+                lambda: command("predict", model.id, path, "-o", written),
+            )
+            answers = read(written)["prediction"].tolist()
+            assert raw["predictions"] == by_path.predictions == by_frame.predictions == answers
+            return label, f"{len(frame):,}", *times
+
+        for table in tables:
+            yield from rows(*table)
+
+
+def starting():
+    """Starting a process, in ms"""
+    commands = {
+        "Python alone": [sys.executable, "-c", "pass"],
+        "`ginitree --help`": [*COMMAND, "--help"],
+        "`ginitree train --help`": [*COMMAND, "train", "--help"],
+        "`import ginitree_service.client`": [
+            sys.executable,
+            "-c",
+            "import ginitree_service.client",
+        ],
+    }
+    yield "Process", "Time"
+    for label, words in commands.items():
+        times, _ = milliseconds(lambda w=words: subprocess.run(w, check=True, capture_output=True))
+        yield label, *times
+
+
+TABLES = [training, predicting, starting]
