@@ -1,5 +1,6 @@
-"""The service under strain: predicting during training, adding a worker, and a long mixed load."""
+"""The service under strain: training, more workers, many models, a restart and a long load."""
 
+import gzip
 import http.client
 import itertools
 import json
@@ -9,11 +10,17 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import QUICK, brief, generated, ratio
+from benchmarks.harness import QUICK, brief, generated, race, ratio
+from ginitree_service.settings import Settings
+from ginitree_service.store import Store
+from ginitree_service.store.models import ModelDraft
+from ginitree_service.store.schema import MODEL_ID_PREFIX, new_id
+from tests.data import table_path
 from tests.service.server import TEXTBOOK_FOREST, Server, Worker, eventually, strict
 
 NAMES = [f"x{index}" for index in range(20)]
@@ -150,4 +157,61 @@ def mixed_load():
         raise errors[0]
 
 
-TABLES = (during_training, two_workers, mixed_load)
+def milliseconds(action, rounds=1 if QUICK else 15):
+    (seconds,), _ = race(action, rounds=rounds)
+    return brief(1000 * seconds)
+
+
+def add_copies(server, numbers):
+    """Stores the model `m0` again as `m1` and so on, as training each would take far longer."""
+    with closing(Store(Settings(data_dir=server.data_dir))) as store:
+        record = store.models.get("m0")
+        model = store.model_files.load(record.file)
+        drafts = []
+        for number in numbers:
+            model_id = new_id(MODEL_ID_PREFIX)
+            own = {"id": model_id, "name": f"m{number}", "job_id": None}
+            file = store.model_files.save(model_id, model)
+            drafts.append(ModelDraft(**dict(record) | own | {"file": file}))
+        with store.database.write() as connection:
+            for draft in drafts:
+                store.models.add(connection, draft)
+
+
+def many_models():
+    """Milliseconds for a request, as stored trees grow in number. All but 15 of them are loaded"""
+    yield "Models", "First page", "Last page", "By name", "First prediction", "Later prediction"
+    row, stored, loaded = [dict.fromkeys(NAMES, 0.5)], 1, 0
+    with service() as server:
+        server.train(as_csv(500), name="m0", params={})
+
+        def listing(**query):
+            return milliseconds(lambda: server.get("/v1/models", params=query).raise_for_status())
+
+        for count in (100, 200) if QUICK else (100, 1000, 10_000):
+            add_copies(server, range(stored, count))
+            for number in range(loaded, count - 15):
+                server.predict(f"m{number}", row)
+            cold = iter(range(count - 15, count))
+            first = milliseconds(lambda cold=cold: server.predict(f"m{next(cold)}", row))
+            pages = listing(), listing(offset=count - 100), listing(name="m0")
+            yield f"{count:,}", *pages, first, milliseconds(lambda: server.predict("m0", row))
+            stored = loaded = count
+
+
+def after_a_restart():
+    """A default forest of 100 trees on adult, once the service has been started again"""
+    yield "File, MB", "Seconds to ready", "First prediction, ms", "Later prediction, ms"
+    lines = gzip.decompress(table_path("adult.csv.gz").read_bytes()).splitlines(True)
+    with service() as server:
+        table = b"".join(lines[:500] if QUICK else lines)
+        model = server.train(table, "income", kind="forest", params={})
+        predict = partial(server.predict, model, b"".join(lines[:2]))
+        for _ in range(1 if QUICK else 3):
+            server.stop()
+            (ready,), _ = race(server.start, rounds=1)
+            times = milliseconds(predict, rounds=1), milliseconds(predict)
+            yield brief(model["file_bytes"] / 1e6), brief(ready), *times
+
+
+TABLES = (during_training, two_workers, many_models, after_a_restart, mixed_load)
