@@ -9,6 +9,7 @@ from pydantic import (
     AfterValidator,
     ConfigDict,
     Field,
+    SkipValidation,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -83,9 +84,10 @@ class TableRequest(Request):
 
     dataset_id: str | None = None
     """A stored dataset. Give this, `rows` or `columns`."""
-    rows: list[dict[str, Any]] | None = None
+    # The reader checks these. A copy made here would double a table before its size was known.
+    rows: list[SkipValidation[dict[str, Any]]] | None = None
     """The table itself, row by row."""
-    columns: dict[str, list[Any]] | None = None
+    columns: dict[str, SkipValidation[list[Any]]] | None = None
     """The table itself, column by column."""
 
     @model_validator(mode="after")

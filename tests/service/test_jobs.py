@@ -45,6 +45,8 @@ def test_a_job_is_accepted_and_followed_to_its_model(api, name):
         ({"task": "ordinal"}, "class_order"),
         ({"column_types": {"z": "numeric"}}, "'z'"),
         ({"columns": {"x": [1, 2], "y": ["a"]}}, "one value for every row"),
+        ({"columns": {"x": 1, "y": ["a"]}}, "not a list"),
+        ({"columns": None, "rows": [[1, "a"]]}, "not an object"),
         ({"columns": {"x": [1, 2], "y": [None, None]}}, "target"),
         ({"columns": {"x": [*range(50), "oops"], "y": ["a"] * 51}}, "oops"),
         ({"columns": {"x": [0] * 3000, "y": [n / 7 for n in range(3000)]}}, "regression"),

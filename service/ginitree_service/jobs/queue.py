@@ -91,5 +91,6 @@ class JobQueue:
 
 def _digest(request: JobRequest, options: ReadOptions) -> str:
     """The same for the same request, however its keys were ordered or spaced."""
-    parts = [request.model_dump(exclude_unset=True), options.model_dump(exclude_none=True)]
+    given = request.model_dump(exclude_unset=True, warnings=False)  # The table is not yet checked.
+    parts = [given, options.model_dump(exclude_none=True)]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
