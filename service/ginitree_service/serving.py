@@ -35,6 +35,7 @@ _PATIENCE_SECONDS = 2
 class LoadedModel:
     def __init__(self, record: ModelRecord, model: Model) -> None:
         self.id = record.id
+        self.name, self.version = record.name, record.version
         self.version_ref = f"{record.name}@{record.version}"
         self.model = model
         self.recipe = record.recipe

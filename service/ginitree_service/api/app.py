@@ -29,10 +29,12 @@ from ginitree_service.api import (
     splits,
     v2,
 )
-from ginitree_service.api.dialects import error_reply
+from ginitree_service.api.calls import FastLane
+from ginitree_service.api.dialects import MlflowError, V2Error, described_errors, error_reply
 from ginitree_service.api.guard import OPEN_PATHS, Guard
 from ginitree_service.api.problems import Problem, declares
 from ginitree_service.api.table_schemas import JsonTable
+from ginitree_service.api.v2_schemas import InferenceRequest
 from ginitree_service.services import Services
 
 _DESCRIPTION = """\
@@ -40,6 +42,7 @@ Upload a table, train a CART tree or a random forest on it, and predict.
 
 On loopback no key is needed. Anywhere else, send `Authorization: Bearer KEY`.
 Errors are RFC 9457 problem documents, whose `detail` gives the cause and the fix.
+The routes of the Open Inference Protocol and of MLflow fail in the form of their own protocol.
 """
 _RESOURCES = (
     datasets,
@@ -79,16 +82,24 @@ class Api(FastAPI):
         """Adds what FastAPI cannot see: the guard's part, and schemas named only by reference."""
         document = super().openapi()
         _, named = models_json_schema(
-            [(Problem, "serialization"), (JsonTable, "validation")],
+            [
+                *((error, "serialization") for error in (Problem, V2Error, MlflowError)),
+                *(
+                    (body, "validation")
+                    for body in (JsonTable, InferenceRequest, mlflow.Invocation)
+                ),
+            ],
             ref_template="#/components/schemas/{model}",
         )
         document["components"]["schemas"].update(named["$defs"])
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         guarded = {str(status): reply for status, reply in declares(401, 403, 503).items()}
         for path, operations in document["paths"].items():
-            for operation in () if path in OPEN_PATHS else operations.values():
-                operation["security"] = [{"key": []}, {}]
-                operation["responses"].update(guarded)
+            for operation in operations.values():
+                if path not in OPEN_PATHS:
+                    operation["security"] = [{"key": []}, {}]
+                    operation["responses"].update(guarded)
+                operation["responses"] = described_errors(path, operation["responses"])
         return document
 
 
@@ -100,7 +111,8 @@ def create_app(services: Services, access: Access) -> ASGIApp:
     api = Api()
     api.state.services = services
     routes = [route.path for route in iter_route_contexts(api.routes) if route.path]
-    return monitoring.Monitor(Guard(predict.FastLane(api, services), access), routes)
+    fast_lane = FastLane(api, services, (predict.LANE, v2.LANE, mlflow.LANE))
+    return monitoring.Monitor(Guard(fast_lane, access), routes)
 
 
 def openapi_text() -> str:

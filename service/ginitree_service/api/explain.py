@@ -13,7 +13,8 @@ from ginitree import decision_paths, shap_values
 from ginitree.explain import plain_number
 from ginitree.schemas import DecisionPath
 from ginitree_service.api.bodies import Upload, receive_table
-from ginitree_service.api.predict import Predictions, UnseenQuery, prediction_fields
+from ginitree_service.api.calls import UnseenQuery
+from ginitree_service.api.predict import Predictions, prediction_fields
 from ginitree_service.api.problems import declares
 from ginitree_service.api.routing import Loaded, Service, new_router
 from ginitree_service.api.table_schemas import TABLE_BODY

@@ -1,4 +1,4 @@
-"""Lets no stranger in, and lets no error out but as a problem document."""
+"""Lets no stranger in, and lets no error out but in the form of its path's protocol."""
 
 import re
 from collections.abc import Awaitable

@@ -9,32 +9,29 @@ from typing import Annotated, Any
 import orjson
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
-from starlette.concurrency import run_in_threadpool
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ginitree import Prediction
 from ginitree.columns import Label
 from ginitree.schemas import Schema
 from ginitree_service.api.accept import Output, preferred
-from ginitree_service.api.bodies import Upload, receive_table
+from ginitree_service.api.calls import (
+    JSON,
+    Call,
+    Headers,
+    Lane,
+    UnseenQuery,
+    answer_in_thread,
+    is_plain_json,
+)
 from ginitree_service.api.problems import declares
-from ginitree_service.api.routing import Ref, Service, TableQuery
+from ginitree_service.api.routing import Ref, Service
 from ginitree_service.api.table_schemas import TABLE_BODY, table_reply
-from ginitree_service.services import Services
-from ginitree_service.serving import LoadedModel, Unseen
-from ginitree_service.tables import MEDIA_TYPES, ResultFormat, read_table, write_table
+from ginitree_service.serving import LoadedModel
+from ginitree_service.tables import MEDIA_TYPES, ResultFormat, write_table
 
 # Not `new_router`, whose routes make the next prediction look its ref up again.
 router = APIRouter(tags=["predict"])
 
-PREDICT_PATH = re.compile(r"/v1/models/([^/]+)/predict")
-
-_JSON = "application/json"
-_PLAIN_JSON = (b"application/json", b"application/json; charset=utf-8")
-
-# Up to here a request takes about a millisecond, and may hold up the event loop.
-_SMALL_BYTES = 32_768
-_SMALL_BYTES_TIMES_TREES = 4_000_000
 # Proxies commonly allow a reply 4 KiB of headers.
 _WARNING_HEADER_BYTES = 3000
 
@@ -51,14 +48,6 @@ class Predictions(Schema):
     """`probabilities[i][k]` is that of `classes[k]` in row i. Null for regression."""
     warnings: list[str] = Field(examples=[[]])
     """Unseen categories, absent columns, and choices made in reading the table."""
-
-
-class UnseenQuery(TableQuery):
-    unseen: Unseen | None = Field(
-        None,
-        description="Whether a category not seen in training is a gap or an error. By default, "
-        "the model's parameter of this name.",
-    )
 
 
 class PredictQuery(UnseenQuery):
@@ -81,67 +70,26 @@ async def predict(
     A reply that is a file has the columns `prediction` and `probability_<class>`. Its headers
     `Ginitree-Model-Id` and `Ginitree-Warnings` (a JSON list) hold the rest.
     """
-    serving, options, threads = services.serving, query.read_options(), services.settings.threads
-    loaded = serving.at_hand(ref) or await run_in_threadpool(serving.get, ref)
     output = query.output or preferred(request.headers.get("accept", ""))
 
-    def answer(upload: Upload) -> Response:
-        predicted = loaded.predict(upload.read(options, services.limits), query.unseen, threads)
+    def answer(call: Call) -> Response:
         if output == "json":
-            return Response(_as_json(loaded, *predicted), media_type=_JSON)
-        return _as_file(loaded, *predicted, output)
+            return _answer_json(call)
+        return _as_file(call.loaded, *call.predict(call.table()), output)
 
-    async with receive_table(request, services) as upload:
-        return await run_in_threadpool(answer, upload)
+    return await answer_in_thread(answer, ref, request, services, query)
 
 
-class FastLane:
-    """Answers small JSON predictions by a loaded model, ahead of the framework.
+def _answer_json(call: Call) -> Response:
+    return as_json(call.loaded, *call.predict(call.table()))
 
-    Routing, dependencies and a thread would cost several times the prediction. Every other request
-    goes on to the route above, which also loads the model for the next one.
-    """
 
-    def __init__(self, app: ASGIApp, services: Services) -> None:
-        self._app = app
-        self._serving = services.serving
-        self._limits = services.limits
+def _is_json_both_ways(headers: Headers) -> bool:
+    accept = headers.get(b"accept", b"").decode("latin-1")
+    return is_plain_json(headers) and preferred(accept) == "json"
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        loaded = self._model_if_small(scope)
-        if loaded is None:
-            return await self._app(scope, receive, send)
-        message = await receive()
-        body = message.get("body", b"")
-        while message.get("more_body"):
-            message = await receive()
-            body += message.get("body", b"")
-        if message["type"] == "http.disconnect":
-            return None
-        # A file labelled as JSON, a gzipped one above all, may be far more work than its size.
-        if body.startswith((b"{", b"[")):
-            reply = self._answer(loaded, body)
-        else:
-            reply = await run_in_threadpool(self._answer, loaded, body)
-        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(reply))]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        return await send({"type": "http.response.body", "body": reply})
 
-    def _answer(self, loaded: LoadedModel, body: bytes) -> bytes:
-        table = read_table(body, content_type=_JSON, limits=self._limits)
-        return _as_json(loaded, *loaded.predict(table))
-
-    def _model_if_small(self, scope: Scope) -> LoadedModel | None:
-        found = PREDICT_PATH.fullmatch(scope["path"])
-        if not found or scope["method"] != "POST" or scope["query_string"]:
-            return None
-        headers = dict(scope["headers"])
-        if preferred(headers.get(b"accept", b"").decode("latin-1")) != "json":
-            return None
-        size = int(headers.get(b"content-length", 0))
-        plain = headers.get(b"content-type") in _PLAIN_JSON and b"content-encoding" not in headers
-        loaded = self._serving.at_hand(found[1]) if plain and 0 < size <= _SMALL_BYTES else None
-        return loaded if loaded and size * loaded.trees <= _SMALL_BYTES_TIMES_TREES else None
+LANE = Lane(re.compile(r"/v1/models/([^/]+)/predict"), _is_json_both_ways, _answer_json)
 
 
 def prediction_fields(
@@ -158,9 +106,9 @@ def prediction_fields(
     }
 
 
-def _as_json(loaded: LoadedModel, prediction: Prediction, warnings: list[str]) -> bytes:
+def as_json(loaded: LoadedModel, prediction: Prediction, warnings: list[str]) -> Response:
     reply = prediction_fields(loaded, prediction, warnings)
-    return orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY)
+    return Response(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY), media_type=JSON)
 
 
 def _as_file(

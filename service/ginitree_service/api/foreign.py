@@ -1,0 +1,60 @@
+"""What the requests of other protocols share: a JSON envelope, and columns that come by place."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+
+from ginitree.errors import InputError
+from ginitree.schemas import Schema
+from ginitree_service.api.calls import Call
+from ginitree_service.tables import Table, TableError, parse_json, table_from_columns
+from ginitree_service.tables.columns import RawColumn
+from ginitree_service.tables.errors import plural, show_some
+from ginitree_service.tables.table import name_columns
+
+Envelope = TypeVar("Envelope", bound=Schema)
+
+
+def read_object(call: Call, text: bytes) -> dict[str, Any]:
+    document = parse_json(text, call.limits)
+    if type(document) is not dict:
+        raise InputError("The body must be a JSON object, in braces.")
+    return document
+
+
+def validated(schema: type[Envelope], document: dict[str, Any]) -> Envelope:
+    try:
+        return schema.model_validate(document)
+    except ValidationError as error:
+        faults = [{**fault, "loc": ("body", *fault["loc"])} for fault in error.errors()]
+        raise RequestValidationError(faults) from None
+
+
+def matrix_names(call: Call, width: int) -> list[str]:
+    """Columns without names are the model's features, in the order of its training table."""
+    features = call.loaded.recipe.features
+    if width != len(features):
+        raise TableError(
+            f"A row has {plural(width, 'value')}, but the model takes {len(features):,}, in the "
+            f"order {show_some(features, 20)}. Send a matrix of that width, or name each column."
+        )
+    return features
+
+
+def named_table(call: Call, names: Sequence[str], columns: Sequence[RawColumn]) -> Table:
+    by_name = dict(zip(names, columns, strict=True))
+    if len(by_name) < len(names):
+        name_columns(names)  # Raises, naming the repeat.
+    return table_from_columns(by_name, options=call.options, limits=call.limits)
+
+
+def check_widths(rows: list[Any], width: int, owner: str) -> None:
+    if set(map(type, rows)) <= {list} and set(map(len, rows)) <= {width}:
+        return
+    number = next(n for n, row in enumerate(rows, 1) if type(row) is not list or len(row) != width)
+    raise TableError(
+        f"Row {number:,} of {owner} is not a list of {plural(width, 'value')}. "
+        "Give each row one value for every column, with null for a gap."
+    )
