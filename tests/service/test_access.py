@@ -54,7 +54,7 @@ def test_the_predict_key_only_predicts(locked):
     found = statuses(locked, bearer(PREDICT_ONLY))
     allowed = {path for (_, path), status in found.items() if status != 403} - OPEN
     # The other protocols' routes only predict, or say what a model takes.
-    assert {path for path in allowed if not re.match("/v2|/ping$|.*/invocations$", path)} == {
+    assert {path for path in allowed if not re.match("/v2|.*/(invocations|ping)$", path)} == {
         "/v1/models/{ref}/predict"
     }
 

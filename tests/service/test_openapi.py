@@ -29,9 +29,12 @@ def test_every_reference_resolves():
 def test_every_route_is_described_and_fails_only_with_problem_documents():
     for _, path, operation in OPERATIONS:
         assert operation["description"], path
+        # The other protocols have errors of their own form.
+        own_form = re.match("/v2|.*/(invocations|ping)$", path)
+        expected = "application/json" if own_form else "application/problem+json"
         for status, reply in operation["responses"].items():
             if status >= "400":
-                assert list(reply["content"]) == ["application/problem+json"], (path, status)
+                assert list(reply["content"]) == [expected], (path, status)
 
 
 def test_an_unknown_path_or_method_gets_a_problem_document(api):
