@@ -97,6 +97,8 @@ class Serving:
         self._lookups = ThreadPoolExecutor(8, "refs")
         self._overdue: Future[str] | None = None
         self._models: OrderedDict[str, LoadedModel] = OrderedDict()  # least recently used first
+        self._refs: dict[str, set[str]] = {}  # Each loaded model's keys in `_last_known`.
+        self._bytes = 0
         self._lock = threading.Lock()
         self._loading = threading.Lock()
 
@@ -118,7 +120,8 @@ class Serving:
                 raise
             return self.get(ref)  # The ref moved on, and its old model was deleted, meanwhile.
         meanings[ref] = _Meaning(model_id, expires)
-        self._last_known[ref] = model_id
+        with self._lock:
+            self._remember(ref, model_id)
         return loaded
 
     def forget_refs(self) -> None:
@@ -126,8 +129,9 @@ class Serving:
 
     def unload(self, model_id: str) -> None:
         with self._lock:
-            self._models.pop(model_id, None)
-            self._take_stock()
+            if model_id in self._models:
+                self._drop(model_id)
+                self._take_stock()
 
     def _resolve(self, ref: str) -> str:
         """Asks the database. If that is down, a loaded model answers to the refs that it had."""
@@ -163,17 +167,29 @@ class Serving:
             loaded = LoadedModel.read(self._store, model_id)
             metrics.CACHE_MISSES.inc()
             with self._lock:
-                size = loaded.nbytes + sum(other.nbytes for other in self._models.values())
-                while self._models and size > self._most_bytes:
-                    size -= self._models.popitem(last=False)[1].nbytes
+                while self._models and self._bytes + loaded.nbytes > self._most_bytes:
+                    self._drop(next(iter(self._models)))
                     metrics.CACHE_EVICTIONS.inc()
-                self._models[model_id] = loaded
-                self._last_known |= dict.fromkeys((model_id, loaded.version_ref), model_id)
+                self._models[model_id], self._refs[model_id] = loaded, set()
+                self._bytes += loaded.nbytes
+                for ref in (model_id, loaded.version_ref):
+                    self._remember(ref, model_id)
                 self._take_stock()
             return loaded
 
+    def _remember(self, ref: str, model_id: str) -> None:
+        if model_id in self._refs:
+            self._refs[model_id].add(ref)
+            self._last_known[ref] = model_id
+        else:  # Dropped meanwhile.
+            self._last_known.pop(ref, None)
+
+    def _drop(self, model_id: str) -> None:
+        self._bytes -= self._models.pop(model_id).nbytes
+        for ref in self._refs.pop(model_id):
+            if self._last_known.get(ref) == model_id:
+                self._last_known.pop(ref, None)
+
     def _take_stock(self) -> None:
-        known = list(self._last_known.items())
-        self._last_known = {ref: model_id for ref, model_id in known if model_id in self._models}
-        metrics.CACHE_BYTES.set(sum(loaded.nbytes for loaded in self._models.values()))
+        metrics.CACHE_BYTES.set(self._bytes)
         metrics.CACHE_MODELS.set(len(self._models))

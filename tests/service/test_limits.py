@@ -159,8 +159,11 @@ def test_a_full_cache_keeps_only_the_model_last_used(small):
         small.predict(model, [{"x": 1}])
         small.model_file(model).unlink()
     assert small.labels(second, [{"x": 1}]) == ["b"]
+    assert small.metric("model_cache_models") == 1
     reply = small.post(f"/v1/models/{first['id']}/predict", json={"rows": [{"x": 1}]})
     assert "is missing" in refusal(reply, 500)
+    small.delete(f"/v1/models/{second['id']}")
+    assert small.metric("model_cache_bytes") == 0
 
 
 def test_the_number_of_threads_does_not_change_a_model(small, api, noise):
