@@ -12,7 +12,8 @@ from tests.tables.test_refusals import SMALL_BUT_VAST
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
     limits = {"max_bytes": 10**6, "max_columns": 1000, "max_levels": 3, "max_json_depth": 5}
-    with Server(tmp_path_factory.mktemp("limits"), **limits, max_importance_work=1) as server:
+    limits |= {"max_importance_work": 1, "max_answers": 9}
+    with Server(tmp_path_factory.mktemp("limits"), **limits) as server:
         server.train({"x": [1, 2], "y": ["a", "b"]}, name="m")
         yield server
     assert "Traceback" not in server.log
@@ -33,6 +34,14 @@ def test_a_small_file_that_unpacks_past_the_limit_is_refused(small, form):
 def test_too_many_columns_are_refused(small):
     (detail,) = refusals(small, gzip.compress(b"a," * 1001 + b"b\n"), 413)
     assert "max_columns" in detail
+
+
+def test_a_reply_past_its_limit_points_to_a_job_that_works(small):
+    table = {"columns": {"x": [1] * 4}}
+    assert "at most 3 rows" in refusal(small.post("/v1/models/m/predict", json=table), 413)
+    assert small.labels("m", {"x": [1] * 3}) == ["a"] * 3
+    job = strict(small.post("/v1/jobs?wait=240", json={"type": "predict", "model": "m", **table}))
+    assert job["result"]["rows"] == 4
 
 
 def test_deep_json_is_refused_in_a_table_and_in_a_job(small):

@@ -55,6 +55,7 @@ class Call:
         return self.upload.read(self.options, self.limits)
 
     def predict(self, table: Table, unseen: Unseen | None = None) -> tuple[Prediction, list[str]]:
+        self.limits.check_answers(table.rows, len(self.loaded.model.classes or ()))
         return self.loaded.predict(table, unseen or self.unseen, self.threads)
 
 

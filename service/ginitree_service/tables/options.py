@@ -82,6 +82,17 @@ class Limits(BaseModel):
     max_columns: int = Field(10_000, gt=0, description="Columns.")
     max_levels: int = Field(100_000, gt=0, description="Categories in one feature.")
     max_json_depth: int = Field(32, ge=3, description="Levels of nesting in JSON.")
+    max_answers: int = Field(
+        5_000_000, gt=0, description="Predictions and probabilities in one reply."
+    )
+
+    def check_answers(self, rows: int, classes: int) -> None:
+        """A few bytes of a table can ask for a thousand probabilities."""
+        if rows > (most := self.max_answers // (1 + classes)):
+            raise TooLargeError(
+                f"This model answers at most {most:,} rows at a time, and the table has {rows:,}. "
+                "Upload it and run a predict job, or raise the server's max_answers limit."
+            )
 
     def check_bytes(self, size: int) -> None:
         if size > self.max_bytes:
