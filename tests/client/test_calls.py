@@ -65,6 +65,14 @@ def test_reporting_jobs_give_typed_results_and_leave_no_upload(client, penguins)
     assert client.datasets() == before
 
 
+def test_warnings_from_the_file_and_from_the_job_reach_the_caller(client):
+    table = b"Loans of May\n\n" + LOANS.read_bytes() + b"old,no,no,good,\n"
+    for call in (client.train, client.cross_validate, client.splits):
+        warnings = " ".join(call(table, "approved").warnings)
+        assert "above" in warnings
+        assert "no target" in warnings
+
+
 def test_tuning_stores_the_best_model(client, name):
     search = {"space": {"max_depth": np.array([0, 3])}, "nested": False}
     tuned = client.tune(PENGUINS, "species", search, name=name, folds=2)

@@ -138,10 +138,10 @@ def importance(
     with connected(url) as client:
         if data or read or method in ("permutation", "noise_check"):
             options = given(method=method, read=pairs(read, "--read"))
-            found = client.measure_importance(model, data and table(client, data), **options)
+            measured = client.measure_importance(model, data and table(client, data), **options)
+            present(measured, as_json, views.importance)
         else:
-            found = client.importance(model, **given(method=method))
-        present(found, as_json, views.importance)
+            present(client.importance(model, **given(method=method)), as_json, views.importance)
 
 
 @app.command()

@@ -57,3 +57,9 @@ class DatasetCalls(Calls):
             if discard:
                 with suppress(GinitreeError):
                     await self.delete_dataset(dataset)
+
+
+def with_notices(dataset: Dataset, warnings: list[str]) -> list[str]:
+    """Adds the choices made in reading the file. A doubt that mattered has stopped the job."""
+    doubts = {column.doubt for column in dataset.columns}
+    return list(dict.fromkeys([*(w for w in dataset.warnings if w not in doubts), *warnings]))

@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, Unpack
 
 from ginitree.errors import GinitreeError, InputError
-from ginitree.schemas import CrossValidation, Importance
 from ginitree_service.client.base import id_of, route
-from ginitree_service.client.datasets import DatasetCalls
+from ginitree_service.client.datasets import DatasetCalls, with_notices
 from ginitree_service.client.errors import JobError, WaitTimeoutError
 from ginitree_service.client.files import Place, replacing
 from ginitree_service.client.options import (
@@ -27,17 +26,26 @@ from ginitree_service.client.options import (
     Unseen,
 )
 from ginitree_service.client.progress import reporting
-from ginitree_service.client.replies import Dataset, Job, JobStatus, Model
+from ginitree_service.client.replies import (
+    CrossValidation,
+    Dataset,
+    Importance,
+    Job,
+    JobStatus,
+    Model,
+    Stability,
+    Tuned,
+    Warned,
+)
 from ginitree_service.client.wire import Call
 from ginitree_service.payloads import json_payload
-from ginitree_service.results import Stability, Tuned
 
 # The server holds each look at a job for this long, and answers sooner if the job ends.
 _LOOK_SECONDS = 0.5
 # A larger table is scored by a job, whose memory does not grow with the rows.
 _DIRECT_BYTES = 1 << 25
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Warned)
 
 
 class JobCalls(DatasetCalls):
@@ -52,7 +60,9 @@ class JobCalls(DatasetCalls):
     ) -> Model:
         """Fit a model, as the next version of `name`. The table stays, as its dataset."""
         job = await self._run("train", table, read, {**options, "target": target, "name": name})
-        return await self._ask(Model, Call("GET", route("models", str(job.model_id))))
+        model = await self._ask(Model, Call("GET", route("models", str(job.model_id))))
+        model.warnings = job.warnings
+        return model
 
     async def tune(
         self,
@@ -191,7 +201,9 @@ class JobCalls(DatasetCalls):
         """A whole job. The caller never learns its id, so an interrupted one is cancelled."""
         if table is not None:
             async with self._stored(table, read, keep=type in ("train", "tune")) as dataset:
-                return await self._run(type, None, None, {**fields, "dataset_id": dataset.id})
+                job = await self._run(type, None, None, {**fields, "dataset_id": dataset.id})
+            job.warnings = with_notices(dataset, job.warnings)
+            return job
         job = await self.submit(type, read=read, **fields)
         try:
             return await self.wait(job)
@@ -202,5 +214,4 @@ class JobCalls(DatasetCalls):
 
 
 def _result(job: Job, kind: type[T]) -> T:
-    assert isinstance(job.result, kind)
-    return job.result
+    return kind.model_validate({**dict(job.result or {}), "warnings": job.warnings})

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from ginitree.params import Criterion
 from ginitree.schemas import Importance, ImportanceMethod, ImpurityReport, PruningTable
 from ginitree_service.client.base import id_of, route
-from ginitree_service.client.datasets import DatasetCalls
+from ginitree_service.client.datasets import DatasetCalls, with_notices
 from ginitree_service.client.files import Place, replacing
 from ginitree_service.client.options import (
     Export,
@@ -110,7 +110,9 @@ class ModelCalls(DatasetCalls):
         thinning = {} if max_candidates is None else {"max_candidates": max_candidates}
         async with self._stored(table, read, keep=False) as dataset:
             body = json_payload({**options, **thinning, "target": target, "dataset_id": dataset.id})
-            return await self._ask(SplitReport, Call("POST", route("split-reports"), body=body))
+            report = await self._ask(SplitReport, Call("POST", route("split-reports"), body=body))
+        report.warnings = with_notices(dataset, report.warnings)
+        return report
 
     async def impurity(
         self,

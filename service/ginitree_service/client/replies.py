@@ -208,3 +208,26 @@ class SplitReport(Reply, schemas.SplitReport):
     chosen: Split | None
     surrogates: list[Surrogate]  # type: ignore[assignment]
     warnings: list[str]
+
+
+class Warned(BaseModel):
+    """A job's result, with that job's warnings."""
+
+    model_config = Reply.model_config
+    warnings: list[str]
+
+
+class Tuned(Warned, results.Tuned):
+    pass
+
+
+class CrossValidation(Warned, schemas.CrossValidation):
+    pass
+
+
+class Stability(Warned, results.Stability):
+    pass
+
+
+class Importance(Warned, schemas.Importance):
+    pass
