@@ -2,9 +2,13 @@
 
 import re
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 
 from playwright.sync_api import Page, sync_playwright
+
+from tests.service.server import environment
 
 QUIET = [
     "--disable-background-networking",
@@ -94,6 +98,15 @@ class Tab:
 
     def confirm(self, name):
         self.page.get_by_role("dialog").get_by_role("button", name=name, exact=True).click()
+
+    def run_snippet(self, language, **settings):
+        """Runs the code that "Try it" offers, and returns what it prints."""
+        card = self.card("The same call")
+        card.get_by_text(language, exact=True).click()
+        command = ["sh" if language == "curl" else sys.executable, "-c"]
+        code = card.locator("pre").text_content()
+        variables = environment(NO_PROXY="127.0.0.1", **settings)
+        return subprocess.check_output([*command, code], env=variables, text=True)
 
     def downloaded(self, button):
         """The name and content of the file that a button saves."""

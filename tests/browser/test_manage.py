@@ -87,7 +87,7 @@ def test_a_link_to_nothing_says_so(tab, api):
     expect(tab.get_by_text("There is no such page")).to_be_visible()
 
 
-def test_a_new_service_asks_for_its_key_and_then_invites_an_upload(new_tab, tmp_path):
+def test_a_new_service_asks_for_its_key_and_keeps_it_out_of_snippets(new_tab, tmp_path):
     with Server(tmp_path, api_key="right-key") as server:
         tab = new_tab(server)
         tab.allow(401)
@@ -103,6 +103,14 @@ def test_a_new_service_asks_for_its_key_and_then_invites_an_upload(new_tab, tmp_
 
         tab.reload()
         expect(tab.link("Upload a table")).to_be_visible()
+
+        server.headers["Authorization"] = "Bearer right-key"
+        server.train(TABLE, name="locked")
+        tab.visit("models/locked/try")
+        assert json.loads(tab.run_snippet("curl", api_key="right-key"))["predictions"] == ["a"]
+        assert "right-key" not in tab.content()
+        assert tab.run_snippet("Python", api_key="right-key") == "a\n"
+        assert "right-key" not in tab.content()
         assert tab.evaluate("localStorage.length + document.cookie.length") == 0
         tab.button("Forget key").click()
         expect(tab.field("API key")).to_be_visible()

@@ -3,18 +3,16 @@
 import csv
 import io
 import json
-import subprocess
 from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.server import environment
-
 COLUMN = "<img src=x onerror=console.error('column')>"
 CLASS = "<img src=x onerror=console.error('class')>"
 QUOTED = """it's "$(echo 年龄)" `id` \\n $HOME"""
-ROWS = [[COLUMN, "y"], *[[QUOTED, CLASS], ["plain", "R&D"]] * 30]
+# A value that is changed on its way is unseen, and gets the commoner class.
+ROWS = [[COLUMN, "y"], *[[QUOTED, CLASS]] * 20, *[["plain", "R&D"]] * 40]
 
 
 @pytest.fixture(scope="module")
@@ -66,10 +64,8 @@ def test_the_policy_would_stop_markup_that_got_in(tab, page):
     assert "Content Security Policy" in tab.faults.pop()
 
 
-def test_the_curl_snippet_runs(tab, odd):
+def test_the_snippets_run_with_quotes_in_names_and_values(tab, odd):
     tab.visit("models/odd/try")
-    code = tab.card("The same call").locator("pre").text_content()
-    printed = subprocess.check_output(["sh", "-c", code], env=environment(NO_PROXY="127.0.0.1"))
-    answer = json.loads(printed)
-    # A value that was changed on its way would be an unseen category, and get a warning.
-    assert (answer["predictions"], answer["warnings"]) == ([CLASS], [])
+    expect(tab.field(COLUMN)).to_have_value(QUOTED)
+    assert json.loads(tab.run_snippet("curl"))["predictions"] == [CLASS]
+    assert tab.run_snippet("Python") == f"{CLASS}\n"

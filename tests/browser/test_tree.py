@@ -117,3 +117,37 @@ def test_a_vast_tree_keeps_the_document_small(tab, api):
     for _ in range(3):
         tab.keyboard.press("ArrowDown")
         expect(tab.selected).to_be_in_viewport()
+
+
+def test_no_card_in_sight_is_left_out(tab):
+    """Bisection is compared with a look at every node of a random tree."""
+    tab.visit()
+    expected, missed = tab.evaluate(
+        """async (picks) => {
+          const { CARD, layOut, placesIn } = await import("./console/tree/nodes.js");
+          const root = { depth: 0 };
+          const [leaves, unfolded] = [[root], new Set()];
+          for (const pick of picks) {
+            const [parent] = leaves.splice(Math.floor(pick * leaves.length), 1);
+            parent.children = [0, 1].map(() => ({ parent, depth: parent.depth + 1 }));
+            leaves.push(...parent.children);
+            unfolded.add(parent);
+          }
+          const layout = layOut(root, unfolded);
+          const places = [...layout.places.values()];
+          let [expected, missed] = [0, 0];
+          for (const { x, y } of places) {
+            const sight = { left: x - 300, right: x + 520, top: y - 170, bottom: y + 410 };
+            const found = placesIn(layout, sight);
+            const visible = places.filter(({ x, y }) =>
+              x + CARD.width > sight.left && x < sight.right &&
+              y + CARD.height / 2 > sight.top && y - CARD.height / 2 < sight.bottom);
+            expected += visible.length;
+            missed += visible.filter((place) => !found.includes(place)).length;
+          }
+          return [expected, missed];
+        }""",
+        np.random.default_rng(0).random(300).tolist(),
+    )
+    assert expected > 601
+    assert missed == 0

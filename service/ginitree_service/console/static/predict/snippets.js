@@ -23,12 +23,13 @@ export function curlCall({ base, ref, row, needsKey }) {
 export function pythonCall({ base, ref, row, needsKey }) {
   const cells = Object.entries(row).map(([name, value]) => `    ${pythonLiteral(name)}: ${pythonLiteral(value)},`);
   return [
-    "from ginitree_service import Client",
+    "from ginitree_service.client import Client",
     "",
     `client = Client(${pythonLiteral(base.slice(0, -1))})${needsKey ? "  # Reads GINITREE_API_KEY." : ""}`,
     "row = {",
     ...cells,
     "}",
-    `print(client.predict(${pythonLiteral(ref)}, [row]))`,
+    `answer = client.predict(${pythonLiteral(ref)}, [row])`,
+    "print(answer.predictions[0])",
   ].join("\n");
 }

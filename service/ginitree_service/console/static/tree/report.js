@@ -50,7 +50,7 @@ function Conditions({ model, node, onSelect }) {
 function Adjustment({ model, node }) {
   const share = node.class_weights[model.classes.indexOf(node.prediction)] / node.weight;
   const confidence = confidenceOf(model, node);
-  if (percent(confidence) === percent(share)) return null;
+  if (Math.abs(confidence - share) < 0.005) return null;
   const cause = model.params.smoothing > 0 ? "Smoothing, which leans on the nodes above," : "Calibration";
   return html`<p class="hint">${cause} makes it ${percent(confidence)} for ${answerOf(model, node)}.</p>`;
 }
