@@ -1,7 +1,9 @@
 import gzip
+import re
 import resource
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -151,6 +153,16 @@ def test_a_disk_with_no_room_gives_a_clear_error_and_leaves_no_partial_file(frug
     assert set(frugal.files()) == files
     assert not list(frugal.data_dir.glob("scratch/*/*"))
     frugal.train({"x": [1], "y": ["a"]})
+
+
+@ON_LINUX
+def test_a_table_that_is_refused_memory_gets_413_and_the_service_goes_on(frugal):
+    table = gzip.compress(b"[") + gzip.compress(b" " * 2**22) * 50
+    pid = frugal.process.pid
+    used = int(re.search(r"VmData:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    with system_limit(pid, resource.RLIMIT_DATA, used + 120 * 2**20):
+        assert "memory" in refusal(frugal.post("/v1/datasets", content=table), 413)
+    frugal.upload("x\n1\n")
 
 
 def test_a_full_cache_keeps_only_the_model_last_used(small):

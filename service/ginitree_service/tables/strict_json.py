@@ -31,6 +31,11 @@ def parse_json(data: bytes, limits: Limits = DEFAULT_LIMITS, where: str = "The b
         wrapped = data.lstrip().startswith((b"```", b"/", b"#"))
         fix = " Remove the comment or the code fence at its start." if wrapped else ""
         raise TableError(f"{where} is not valid JSON: {error}.{fix}") from None
+    except BaseException as error:
+        # Refused memory for a list, the parser panics, with a class that cannot be imported.
+        if type(error).__name__ == "PanicException":
+            raise MemoryError from error
+        raise
     if _may_have_lost_keys(data, document, brackets, limits):
         json.loads(data, object_pairs_hook=_refuse_repeats)
     return document
