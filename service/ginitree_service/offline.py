@@ -1,7 +1,7 @@
 """A model away from the service, with the service's own rules for reading cells."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -52,7 +52,10 @@ class OfflineModel:
                 f"This {type(fitted).__name__} is not a fitted ginitree model. Give an estimator "
                 "of ginitree.sklearn after `fit`, or a ginitree.Model."
             )
-        return cls(model, _plain_recipe(model, getattr(fitted, "date_features_", ())))
+        dates = getattr(fitted, "date_features_", ())
+        return cls(
+            model, _plain_recipe(model, dates, list(getattr(fitted, "feature_names_in_", ())))
+        )
 
     def to_json(self) -> bytes:
         return export.to_json(self.model, self.recipe.model_dump(mode="json"))
@@ -109,19 +112,22 @@ def recipe_of(imported: Imported) -> Recipe:
     return recipe
 
 
-def _plain_recipe(model: Model, dates: Collection[str] = ()) -> Recipe:
+def _plain_recipe(model: Model, dates: Collection[str] = (), order: Sequence[str] = ()) -> Recipe:
+    """`order` is that of the training table, in which a request's matrix is read."""
+    places = {name: at for at, name in enumerate(order)}
+    features = sorted(model.features, key=lambda feature: places.get(feature.name, 0))
     categorical = [feature.name for feature in model.features if feature.categories is not None]
     rules = [
         ColumnRule(name=feature.name, type="datetime" if feature.name in dates else "numeric")
         if feature.categories is None
         else ColumnRule(name=feature.name, type="categorical", case_sensitive=True)
-        for feature in model.features
+        for feature in features
     ]
     return Recipe(
         target="target",
         task=model.task,
         class_order=list(model.classes or ()) if model.task == "ordinal" else None,
-        features=[feature.name for feature in model.features],
+        features=[rule.name for rule in rules],
         weight=None,
         column_types={rule.name: rule.type for rule in rules if rule.type != "numeric"},
         case_sensitive=categorical,

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 import ginitree
 from ginitree.sklearn import ForestClassifier, TreeClassifier, TreeRegressor
+from ginitree_service.cli import app
 from ginitree_service.client import (
     AsyncClient,
     AuthError,
@@ -184,6 +186,7 @@ def test_a_fitted_estimator_is_published(client, name, estimator):
     with pytest.raises(InputError, match="not a fitted"):
         client.publish(estimator, name)
     model = client.publish(estimator.fit(X, y), name, target="species")
+    assert [feature.name for feature in model.features] == list(X)
     assert client.predict(model, X).probabilities == estimator.predict_proba(X).tolist()
     assert client.evaluate(model, frame).accuracy == pytest.approx(estimator.score(X, y))
 
@@ -255,11 +258,14 @@ def test_the_blocking_client_works_in_threads_and_under_an_event_loop(client):
     assert "".join(answers) == "aaaaaabbbb"
 
 
-def test_the_key_comes_from_an_argument_or_the_environment(tmp_path, monkeypatch, noise):
-    with Server(tmp_path, api_key="k" * 20, run_jobs=False) as server:
+def test_the_key_comes_from_an_argument_or_the_environment(tmp_path, monkeypatch, noise, penguins):
+    exported, keys = Client().export(penguins), {"api_key": "k" * 20, "predict_api_key": "p" * 20}
+    with Server(tmp_path, run_jobs=False, **keys) as server:
         monkeypatch.setenv("GINITREE_URL", str(server.base_url))
+        assert CliRunner().invoke(app, ["models"]).exit_code == 4
         with pytest.raises(AuthError, match="API key"):
             Client().upload(noise.encode() * 40)  # Refused while it is still being sent.
         assert Client(api_key="k" * 20).models() == []
         monkeypatch.setenv("GINITREE_API_KEY", "k" * 20)
-        assert Client().models() == []
+        model = Client().publish(exported, "birds")
+        assert Client(api_key="p" * 20).score(model, PENGUINS, tmp_path / "answers.csv") == []

@@ -149,6 +149,18 @@ def test_a_failure_has_its_code_and_leaves_the_output(penguins, tmp_path, words,
     assert (old.read_text(), list(tmp_path.iterdir())) == ("precious", [old])
 
 
+def test_the_answers_cannot_replace_their_table(tmp_path):
+    (path := tmp_path / "table.csv").write_text(STEPS)
+    assert "would replace" in run("predict", "any", path, "-o", path, code=2).stderr
+
+
+def test_the_servers_advice_is_put_as_an_option():
+    doubtful = run("train", "-", "-t", "y", input='x,y\n"1,234",a\n"2,345",b\n', code=1)
+    assert "On the command line: --read decimal=" in doubtful.stderr
+    dirty = run("train", "-", "-t", "y", input=STEPS + "1.5,a\n2.5,a\n3.5,a\nlots,b\n", code=1)
+    assert "On the command line: --column-type" in dirty.stderr
+
+
 def test_no_server_is_said_plainly():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -49,6 +49,11 @@ Unseen = Annotated[
 ]
 
 _ID = re.compile(r"(ds|job)_[0-9a-f]{20}")
+# The server's advice names the API's options.
+_HINTS = {
+    r"\b(?:[Ss]et|with|as in) ([a-z_]+)=[a-z0-9]": r"--read \1=VALUE",
+    r"[Ss]et column_types": "--column-type COLUMN=TYPE",
+}
 
 
 @contextmanager
@@ -63,6 +68,9 @@ def plain_errors(codes: dict[type[Exception], int] | None = None) -> Iterator[No
         if isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}."
         typer.echo(f"Error: {printable(message)}", err=True)
+        for pattern, hint in _HINTS.items():
+            if found := re.search(pattern, message):
+                typer.echo(f"On the command line: {found.expand(hint)}", err=True)
         fitting = (code for kind, code in (codes or {}).items() if isinstance(error, kind))
         raise typer.Exit(next(fitting, 1)) from None
 

@@ -56,6 +56,8 @@ def predict(
         raise typer.BadParameter("it goes with neither --output nor --keep.", param_hint="--json")
     if output and output.suffix.lower() in (".json", ".jsonl", ".xlsx", ".arrow", ".gz", ".tsv"):
         raise typer.BadParameter("name a .csv or a .parquet file.", param_hint="--output")
+    if output and output.resolve() == Path(data).resolve():
+        raise typer.BadParameter("the answers would replace the table.", param_hint="--output")
     options = given(keep=keep, unseen=unseen, read=pairs(read, "--read"))
     with connected(url) as client, TemporaryDirectory() as folder:
         rows, scratch = table(client, data), Path(folder, "answers.csv")

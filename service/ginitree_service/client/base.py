@@ -74,5 +74,5 @@ class Calls:
         if isinstance(table, Payload):
             return table
         if isinstance(table, Dataset):
-            raise InputError("This call takes the table itself. `score` takes a stored dataset.")
+            raise InputError("This needs the table itself, not a stored dataset.")
         return await self._wire.aside(lambda: table_payload(table))
