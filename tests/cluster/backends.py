@@ -14,6 +14,8 @@ from obstore.store import S3Store
 
 from tests.service.server import eventually
 
+PASSWORD = secrets.token_hex(8)
+
 
 def free_ports(count):
     with ExitStack() as stack:
@@ -72,7 +74,7 @@ class Postgres:
             tell(signal.SIGCONT)
 
     def url(self, name):
-        return f"postgresql://test:hidden@127.0.0.1:{self._port}/{name}"
+        return f"postgresql://test:{PASSWORD}@127.0.0.1:{self._port}/{name}"
 
     def create(self, name):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.cluster.backends import Installation
+from tests.cluster.backends import PASSWORD, Installation
 from tests.service.durability import SPREAD, long_forest, outcome, outcomes, parts_started
 from tests.service.server import (
     COMMAND,
@@ -40,7 +40,7 @@ def cluster(backends, tmp_path_factory):
         )
         yield SimpleNamespace(shared=shared, replicas=programs[:2], workers=programs[2:])
     for program in programs:
-        assert "hidden" not in program.log
+        assert PASSWORD not in program.log
         assert shared.settings["AWS_SECRET_ACCESS_KEY"] not in program.log
 
 
