@@ -1,59 +1,63 @@
-"""The service through HTTP: starting, a small job, and predictions beside a peer."""
+"""The service through HTTP: starting, a small job, and predictions beside peers."""
 
-import json
 import os
 import re
 import selectors
 import socket
-import subprocess
-import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-import httpx
 import numpy as np
-from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 
-from benchmarks.harness import accuracy, brief, generated, race, ratio
+from benchmarks import wire
+from benchmarks.harness import QUICK, accuracy, brief, generated, race, ratio
 from benchmarks.onnx_peer import NAMES
+from benchmarks.peer_servers import mlflow_server, mlserver_server, onnx_server
 from tests.data import EXAMPLES
-from tests.service.server import TEXTBOOK_FOREST, Server, strict
+from tests.service.server import TEXTBOOK_FOREST, Server
+
+ONNX = "FastAPI with ONNX Runtime"
+PEERS = {ONNX: (onnx_server, "/predict")}
+if not QUICK:
+    PEERS["MLServer"] = (mlserver_server, "/v2/models/forest/infer")
+    PEERS["MLflow"] = (mlflow_server, "/invocations")
+
+PREDICT, INFER = "/v1/models/forest/predict", "/v2/models/forest/infer"
+INVOCATIONS = "/v1/models/forest/invocations"
+USUAL = {ONNX: wire.ROWS, "MLServer": wire.V2_MATRIX, "MLflow": wire.SPLIT}
+# Our path and format, the numbers of rows, and what each peer is sent. None takes binary data.
+REQUESTS = {
+    "JSON rows": (PREDICT, wire.ROWS, (1, 1000), USUAL),
+    "Arrow": (PREDICT, wire.ARROW_STREAM, (1000,), USUAL),
+    "V2 JSON matrix": (INFER, wire.V2_MATRIX, (1, 1000), {"MLServer": wire.V2_MATRIX}),
+    "V2 JSON columns": (INFER, wire.V2_COLUMNS, (1, 1000), {"MLServer": wire.V2_COLUMNS}),
+    "V2 binary matrix": (INFER, wire.V2_BINARY, (1, 1000), {"MLServer": wire.V2_MATRIX}),
+    "MLflow split": (INVOCATIONS, wire.SPLIT, (1, 1000), {"MLflow": wire.SPLIT}),
+    "MLflow records": (INVOCATIONS, wire.RECORDS, (1, 1000), {"MLflow": wire.RECORDS}),
+}
 
 
 @contextmanager
-def service():
-    with tempfile.TemporaryDirectory() as folder, Server(Path(folder), worker_nice=19) as server:
+def service(**settings):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(Path(folder), worker_nice=19, **settings) as server,
+    ):
         yield server
 
 
-@contextmanager
-def onnx_service(forest, sample):
-    with tempfile.NamedTemporaryFile() as file, socket.create_server(("127.0.0.1", 0)) as probe:
-        model = to_onnx(forest, sample.astype(np.float32), options={"zipmap": False})
-        Path(file.name).write_bytes(model.SerializeToString())
-        port = probe.getsockname()[1]
-        probe.close()
-        command = [sys.executable, "-m", "uvicorn", "--factory", "benchmarks.onnx_peer:create_app"]
-        command += ["--port", str(port), "--log-level", "error"]
-        with subprocess.Popen(command, env=os.environ | {"MODEL": file.name}) as process:
-            try:
-                transport = httpx.HTTPTransport(retries=9)
-                with httpx.Client(
-                    base_url=f"http://127.0.0.1:{port}", transport=transport
-                ) as client:
-                    yield client, process.pid
-            finally:
-                process.terminate()
-
-
-def requests_a_second(port, path, body, seconds=2.0, connections=8):
+def requests_a_second(client, path, body, headers, seconds=0.1 if QUICK else 2.0, connections=8):
     """A bare client, so that the server is what is measured."""
-    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nContent-Type: application/json\r\n"
-    request, done = f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body, 0
+    port, done = client.base_url.port, 0
+    headers = {"Host": f"127.0.0.1:{port}", "Content-Length": len(body), **headers}
+    if key := client.headers.get("Authorization"):
+        headers["Authorization"] = key
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    request = f"POST {path} HTTP/1.1\r\n{head}\r\n".encode() + body
     with selectors.DefaultSelector() as selector:
         for _ in range(connections):
             connection = socket.create_connection(("127.0.0.1", port))
@@ -64,7 +68,8 @@ def requests_a_second(port, path, body, seconds=2.0, connections=8):
         while selector.get_map():
             for key, _ in selector.select():
                 reply = key.data
-                reply += key.fileobj.recv(1 << 20)
+                reply += (received := key.fileobj.recv(1 << 20))
+                assert received, "the server closed the connection"
                 header = re.match(
                     rb"HTTP/1.1 (\d+).*?content-length: (\d+).*?\r\n\r\n", reply, re.S
                 )
@@ -85,33 +90,48 @@ def pin(pid, core):
         os.sched_setaffinity(int(thread.name), {core})
 
 
+def measure(routes, test, count):
+    """Each route's median rate over interleaved rounds, and its accuracy in that same format."""
+    requests = [(client, path, *form.write(test.matrix[:count])) for client, path, form in routes]
+    rates = [[requests_a_second(*r) for r in requests] for _ in range(1 if QUICK else 3)]
+    scores = []
+    for client, path, form in routes:
+        body, headers = form.write(test.matrix)
+        reply = client.post(path, content=body, headers=headers).raise_for_status()
+        scores.append(accuracy(np.array(form.read(reply)), test))
+    return zip(np.median(rates, axis=0), scores, strict=True)
+
+
 def predictions():
-    """JSON requests a second, 100 trees, 20 features, 8 connections, each server on one core"""
-    yield "Rows", "ginitree", "FastAPI with ONNX Runtime", "Ratio"
-    train, test = generated(10_000)
-    forest = RandomForestClassifier(random_state=0, n_jobs=-1).fit(train.matrix, train.y)
+    """Requests a second, 100 trees, 20 features, 8 connections, each server on one core"""
+    yield "Request", "Rows", "ginitree", "Accuracy", "Peer", "Its rate", "Its accuracy", "Ratio"
+    train, test = generated(1000 if QUICK else 10_000)
+    forest = RandomForestClassifier(random_state=0).fit(train.matrix, train.y)
     columns = dict(zip(NAMES, train.matrix.T.tolist(), strict=True)) | {"y": train.y.tolist()}
-    rows = [dict(zip(NAMES, row, strict=True)) for row in test.matrix.tolist()]
     cores = os.sched_getaffinity(0)
-    with service() as server, onnx_service(forest, train.matrix[:1]) as (peer, peer_pid):
+    with ExitStack() as stack:
+        # As in production: a key is checked, and every request is counted in the metrics.
+        server = stack.enter_context(service(api_key="benchmark", threads=1))
+        server.headers["Authorization"] = "Bearer benchmark"
         server.train(columns, name="forest", kind="forest", params=TEXTBOOK_FOREST)
-        routes = [(server, "/v1/models/forest/predict"), (peer, "/predict")]
-        answers = [strict(client.post(path, json={"rows": rows})) for client, path in routes]
+        peers = {
+            name: (stack.enter_context(start(forest, min(cores))), path)
+            for name, (start, path) in PEERS.items()
+        }
         pin(server.process.pid, min(cores))
-        pin(peer_pid, min(cores))
         os.sched_setaffinity(0, {max(cores)})
-        try:
-            for count in (1, 1000):
-                body = json.dumps({"rows": rows[:count]}).encode()
-                rates = [
-                    [requests_a_second(client.base_url.port, path, body) for client, path in routes]
-                    for _ in range(3)
-                ]
-                mine, theirs = np.median(rates, axis=0)
-                yield count, brief(mine), brief(theirs), ratio(mine, theirs)
-        finally:
-            os.sched_setaffinity(0, cores)
-    yield "Accuracy", *(accuracy(np.array(answer["predictions"]), test) for answer in answers), ""
+        stack.callback(os.sched_setaffinity, 0, cores)
+        for label, (path, form, counts, sent) in REQUESTS.items():
+            rivals = {name: (*peers[name], sent[name]) for name in sent if name in peers}
+            for count in counts:
+                (rate, score), *others = measure(
+                    [(server, path, form), *rivals.values()], test, count
+                )
+                ours = label, f"{count:,}", brief(rate), score
+                for name, (its_rate, its_score) in zip(rivals, others, strict=True):
+                    yield *ours, name, brief(its_rate), its_score, ratio(rate, its_rate)
+                if not rivals:
+                    yield *ours, "", "", "", ""
 
 
 def waiting():

@@ -191,8 +191,8 @@ def test_kserves_request_and_nested_data_get_every_output(api, crossed):
     assert [output["data"] for output in reply["outputs"]] == [["b", "d"], [0, 1, 0, 0, 0, 0, 0, 1]]
 
 
-def test_mlservers_frame_with_gaps_gets_the_one_output_that_its_codecs_decode(api, mixed):
-    size = {"name": "size", "datatype": "FP64", "parameters": None, "data": [1.0, 1.0, 9.0, None]}
+def test_mlservers_frame_gets_the_one_output_that_its_codecs_decode(api, mixed):
+    size = {"name": "size", "datatype": "FP64", "data": [1.0, 1.0, 9.0, None]}
     wood = {"name": "wood", "datatype": "BYTES", "parameters": {"content_type": "pd_json"}}
     wood["data"] = ['"ash"', '"oak"', "null", '"ash"']
     request = {

@@ -133,7 +133,7 @@ def _texts(tensor: RequestInput, data: bytes) -> list[str]:
 
 
 def _unwrapped(call: Call, tensor: RequestInput, cells: list[Any]) -> list[Any]:
-    """MLServer's codec writes each cell of a text column as JSON, if the column has a gap."""
+    """MLServer's codec writes each cell as JSON where a column of objects is not all text."""
     if not set(map(type, cells)) <= {str}:
         raise _bad(tensor, "is marked pd_json, so each value must be JSON text")
     where = f"A value of input {show(tensor.name)}"
