@@ -71,7 +71,7 @@ def requests_a_second(client, path, body, headers, seconds=0.1 if QUICK else 2.0
                 reply += (received := key.fileobj.recv(1 << 20))
                 assert received, "the server closed the connection"
                 header = re.match(
-                    rb"HTTP/1.1 (\d+).*?content-length: (\d+).*?\r\n\r\n", reply, re.S
+                    rb"HTTP/1.1 (\d+).*?\ncontent-length: (\d+).*?\r\n\r\n", reply, re.S
                 )
                 if header and len(reply) == header.end() + int(header[2]):
                     assert header[1] == b"200", reply
