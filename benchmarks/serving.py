@@ -92,13 +92,14 @@ def pin(pid, core):
 
 def measure(routes, test, count):
     """Each route's median rate over interleaved rounds, and its accuracy in that same format."""
-    requests = [(client, path, *form.write(test.matrix[:count])) for client, path, form in routes]
-    rates = [[requests_a_second(*r) for r in requests] for _ in range(1 if QUICK else 3)]
+    # First, so that it also warms each server up.
     scores = []
     for client, path, form in routes:
         body, headers = form.write(test.matrix)
         reply = client.post(path, content=body, headers=headers).raise_for_status()
         scores.append(accuracy(np.array(form.read(reply)), test))
+    requests = [(client, path, *form.write(test.matrix[:count])) for client, path, form in routes]
+    rates = [[requests_a_second(*r) for r in requests] for _ in range(1 if QUICK else 3)]
     return zip(np.median(rates, axis=0), scores, strict=True)
 
 

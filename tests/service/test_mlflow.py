@@ -78,6 +78,14 @@ def test_json_needs_no_label_whatever_its_size(api, small, rows):
     assert strict(reply)["predictions"] == ["b"] * rows
 
 
+def test_many_records_are_read_like_a_few(api, small):
+    rows = [{"q": 1, "p": "oak"}, {"q": 9.5, "p": "elm"}] * 500
+    expected = strict(api.post(small.replace("invocations", "predict"), json=rows))
+    assert strict(api.post(small, json={"dataframe_records": rows})) == expected
+    assert "exactly one" in message(api.post(small, json={"instances": rows, "inputs": rows}))
+    assert "elm" in message(api.post(small, json={"inputs": rows, "params": {"unseen": "error"}}))
+
+
 def test_lone_cells_are_one_row_and_a_flat_list_is_one_column(api, small):
     assert strict(api.post(small, json={"inputs": {"p": "oak", "q": 1}}))["predictions"] == ["b"]
     model = api.train({"x": [1, 9], "y": [0.5, 2.5]}, task="regression")

@@ -30,14 +30,26 @@ from ginitree_service.api.problems import declares
 from ginitree_service.api.routing import Loaded, Ref, Service
 from ginitree_service.api.table_schemas import TABLE_BODY
 from ginitree_service.serving import Unseen
-from ginitree_service.tables import MEDIA_TYPES, Table, TableError, table_from_json
+from ginitree_service.tables import (
+    MEDIA_TYPES,
+    Table,
+    TableError,
+    table_from_columns,
+    table_from_json,
+)
 from ginitree_service.tables.errors import show, show_some
+from ginitree_service.tables.from_json import REGULAR_BYTES
+from ginitree_service.tables.regular_json import read_regular
 
 router = APIRouter(tags=["mlflow"])
 
 _FORMATS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _OBJECT_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*["}]')
 _HEAD_BYTES = 1024
+_ONLY_RECORDS = re.compile(
+    rb'\{[ \r\n]*"(?:dataframe_records|instances|inputs)": ?(\[[ \r\n]*\{.*\])[ \r\n]*\}\n?',
+    re.DOTALL,
+)
 
 
 class SplitFrame(Schema):
@@ -100,7 +112,10 @@ def ping(loaded: Loaded) -> Health:
 def _answer(call: Call) -> Response:
     if not _is_json(call.upload):
         return as_json(call.loaded, *call.predict(call.table()))
-    document = read_object(call, call.body())
+    body = call.body()
+    if table := _regular_records(call, body):
+        return as_json(call.loaded, *call.predict(table))
+    document = read_object(call, body)
     given = [name for name in _FORMATS if document.get(name) is not None]
     if len(given) != 1:
         found = f"It has {show_some(list(document))}." if document else "It is empty."
@@ -124,6 +139,14 @@ def _is_json(upload: Upload) -> bool:
         return bool(_OBJECT_START.match(upload.content))
     with upload.content.open("rb") as file:
         return bool(_OBJECT_START.match(file.read(_HEAD_BYTES)))
+
+
+def _regular_records(call: Call, body: bytes) -> Table | None:
+    """The reader's shortcut for many rows with the same keys, where the body holds nothing else."""
+    found = _ONLY_RECORDS.fullmatch(body) if len(body) >= REGULAR_BYTES else None
+    if found and (columns := read_regular(found[1], call.limits, lines=False)):
+        return table_from_columns(columns, options=call.options, limits=call.limits)
+    return None
 
 
 def _from_split(call: Call, frame: SplitFrame) -> Table:
