@@ -211,7 +211,7 @@ def test_users_text_stays_text(name):
 
 def test_a_terminal_gets_a_bar_and_a_table(name, tmp_path):
     (path := tmp_path / "odd.csv").write_text(ODD_TABLE + ODD_TABLE.partition("\n")[2] * 30)
-    assert "━━━" in on_a_terminal("train", path, "--target", "y", "--name", name)
+    assert "100%" in on_a_terminal("train", path, "--target", "y", "--name", name)
     table, rules = on_a_terminal("predict", name, path), on_a_terminal("export", name)
     assert "first 40 rows" in table
     assert "[bold red]" in rules

@@ -43,7 +43,7 @@ class Bars:
             display.start()
         try:
             yield lambda text, done: display.update(
-                task, description=text, completed=done, visible=True
+                task, description=text, completed=done, visible=True, refresh=done == 1
             )
         finally:
             with self._lock:
