@@ -135,7 +135,10 @@ def _teller(
             return fact + groups[side]
         if split.threshold == np.inf:
             return f"{name} is not missing"
-        return f"{name} = {spell(name, value)} {'≤>'[side]} {spell(name, split.threshold)}"
+        # Without the dust that halving leaves, unless this value lies within it.
+        rounded = float(f"{split.threshold:.15g}")
+        threshold = rounded if (value > rounded) == side else split.threshold
+        return f"{name} = {spell(name, value)} {'≤>'[side]} {spell(name, threshold)}"
 
     return tell
 

@@ -54,6 +54,12 @@ class Target:
         if self.labels.min() == self.labels.max():
             only = self.classes[self.labels[0]]
             self.warnings.append(f"Every row has the class {only!r}, so the model is one leaf.")
+        numbers = [label for label in self.classes if isinstance(label, int | float)]
+        if task == "classification" and len(numbers) > 10 and any(n % 1 for n in numbers):
+            self.warnings.append(
+                f"Each of the target's {len(numbers)} numbers is taken for a class. To predict an "
+                'amount, set task to "regression".'
+            )
 
     def __len__(self) -> int:
         return len(self.kept)

@@ -118,3 +118,12 @@ def test_partial_dependence_averages_over_the_other_features():
     by_a, by_b = (partial_dependence(model, matrix, name) for name in "ab")
     assert (by_a.values, by_a.outputs) == ([0, 1], [[1], [9]])
     assert (by_b.values, by_b.outputs) == (["x", "y"], [[3], [9]])
+
+
+def test_a_path_rounds_a_threshold_only_where_it_stays_true():
+    model = tree({"x": [42.3, 42.4]}, ["a", "b"])
+    paths = decision_paths(model, np.array([[40.0], [42.35]]))
+    assert [path.steps[0].text for path in paths] == [
+        "x = 40 ≤ 42.35",
+        "x = 42.35 > 42.349999999999994",
+    ]

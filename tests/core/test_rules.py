@@ -234,3 +234,9 @@ def test_the_public_names_all_load():
     assert all(
         getattr(ginitree, name).__module__.startswith("ginitree.") for name in ginitree.__all__
     )
+
+
+def test_amounts_taken_for_classes_get_a_warning():
+    x = np.arange(12)
+    assert '"regression"' in tree({"x": x}, x / 4).warnings[0]
+    assert tree({"x": x}, x).warnings == []
