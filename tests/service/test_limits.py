@@ -142,17 +142,19 @@ def test_a_job_is_held_to_its_memory_by_estimate_and_then_in_fact(frugal, noise)
 
 
 @ON_LINUX
-def test_a_disk_with_no_room_gives_a_clear_error_and_leaves_no_partial_file(frugal, noise):
-    job = {"dataset_id": frugal.upload(noise)["id"], "target": "y", "kind": "forest"}
-    files, room = set(frugal.files()), 8_000_000  # More than the catalogue's log ever takes.
-    with system_limit(frugal.worker_pid, resource.RLIMIT_FSIZE, room):
-        job = frugal.submit(**job, params={**TEXTBOOK_FOREST, "n_estimators": 45})
-        assert "free space" in frugal.job(job["id"], wait=200)["error"]
+def test_a_disk_with_no_room_gives_a_clear_error_and_leaves_no_partial_file(small, frugal, noise):
+    job = {"dataset_id": small.upload(noise)["id"], "target": "y", "kind": "forest"}
+    files = {server: set(server.files()) for server in (small, frugal)}
+    room = 8_000_000  # More than the catalogue's log ever takes.
+    with system_limit(small.worker_pid, resource.RLIMIT_FSIZE, room):
+        job = small.submit(**job, params={**TEXTBOOK_FOREST, "n_estimators": 45})
+        assert "free space" in small.job(job["id"], wait=200)["error"]
     with system_limit(frugal.process.pid, resource.RLIMIT_FSIZE, room):
         assert "disk is full" in refusal(frugal.post("/v1/datasets", content=BIG * 7), 507)
-    assert set(frugal.files()) == files
-    assert not list(frugal.data_dir.glob("scratch/*/*"))
-    frugal.train({"x": [1], "y": ["a"]})
+    for server, before in files.items():
+        assert set(server.files()) == before
+        assert not list(server.data_dir.glob("scratch/*/*"))
+        server.train({"x": [1], "y": ["a"]})
 
 
 @ON_LINUX
