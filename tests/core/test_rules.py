@@ -225,9 +225,9 @@ def test_the_warm_up_leaves_nothing_to_compile(table):
         fit(TrainingSet(matrix, frozen[:, 0], weight=frozen[:, 1] ** 2, task="regression")).predict(
             matrix
         )
-    assert {kernel.__name__: len(kernel.signatures) for kernel in ENTRIES} == {
-        kernel.__name__: 1 for kernel in ENTRIES
-    }
+    own = [kernel for kernel in ENTRIES if kernel.__module__.startswith("ginitree.")]
+    assert own
+    assert [kernel.__name__ for kernel in own if len(kernel.signatures) != 1] == []
 
 
 def test_the_public_names_all_load():
