@@ -16,6 +16,9 @@ from ginitree.problem import Problem
 from ginitree.pruning import Path
 from ginitree.threads import in_order
 
+# Small trees go to threads in groups, as each hand-over costs about as much as a tree.
+_ROWS_A_TASK = 30_000
+
 
 class Member(NamedTuple):
     """One tree, and what its out-of-bag rows told. The last two are empty if not asked for."""
@@ -45,7 +48,10 @@ def grow_members(problem: Problem, indexes: range, meter: Meter) -> Iterator[Mem
         advance(1.0)
         return Member(predictor, visits, corrected)
 
-    return in_order(member, indexes, problem.threads)
+    size = max(min(_ROWS_A_TASK // len(problem), len(indexes) // (4 * problem.threads)), 1)
+    groups = (indexes[start : start + size] for start in range(0, len(indexes), size))
+    grown = in_order(lambda group: list(map(member, group)), groups, problem.threads)
+    return (member for group in grown for member in group)
 
 
 def assemble(problem: Problem, members: Iterable[Member]) -> Fitted:

@@ -70,8 +70,8 @@ def as_categorical(values: Any, name: str) -> Categorical:
         return values
     array = _one_dimensional(values, name)
     if array.dtype.kind in "biuf":
-        distinct, inverse = np.unique(array, return_inverse=True)
-        cells = distinct.tolist()
+        distinct = np.unique(array)  # Its own inverse would take a far slower sort.
+        cells, inverse = distinct.tolist(), np.searchsorted(distinct, array)
     elif array.dtype.kind in "OUT":
         cells, inverse = array.tolist(), np.arange(len(array))
         # With other types among them, a dictionary would take True for 1.
@@ -109,7 +109,8 @@ def recode(column: Categorical, levels: tuple[Label, ...]) -> Categorical:
     code_of = {label_key(level): code for code, level in enumerate(levels)}
     # The spare last entry is where the code -1 lands.
     table = np.array([*(code_of.get(label_key(old), -1) for old in column.levels), -1], np.int32)
-    return Categorical(table[column.codes], levels)
+    same = np.array_equal(table[:-1], np.arange(len(column.levels)))
+    return Categorical(column.codes if same else table.take(column.codes), levels)
 
 
 def take(column: Column, rows: NDArray[Any]) -> Column:

@@ -67,7 +67,7 @@ class Grower(threading.local):
             pool=indexes(size),
             spare=indexes(size),
             segments=np.empty(min(size, MAX_SEGMENTS) + 1, layout.SEGMENT),
-            bases=np.empty((min(size, MAX_SEGMENTS) + 1, statistics)),
+            bases=np.zeros((min(size, MAX_SEGMENTS) + 1, statistics)),
             level=indexes(columns),
             order=indexes(columns),
             lookup=indexes(columns),
@@ -79,7 +79,7 @@ class Grower(threading.local):
             agreement=np.empty(len(features)),
             known=indexes(size if problem.params.missing == "surrogate" else 0),
         )
-        room = size // 4 + 64
+        room = size + 64  # Memory is only taken where it is written.
         self.tree = Tree(
             np.zeros(room, layout.NODE),
             np.zeros(room, layout.SPLIT),

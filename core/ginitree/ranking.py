@@ -7,7 +7,7 @@ import numpy as np
 
 from ginitree.columns import Categorical, Column
 from ginitree.kernels.layout import Floats, Indexes
-from ginitree.kernels.ranks import rank_sorted, rank_whole_numbers
+from ginitree.kernels.ranks import rank_sorted, rank_whole_numbers, write_keys
 from ginitree.threads import in_order
 
 
@@ -58,14 +58,13 @@ def rank_column(column: Column, weights: Floats, max_bins: int | None) -> Scale:
     ranks, distinct = np.empty(len(values), np.uint32), np.empty(len(values))
     count = rank_whole_numbers(values, np.zeros(len(values), np.uint32), ranks, distinct)
     if count < 0:
-        gaps = np.isnan(values)
-        if gaps.any():  # numpy's vectorised sort steps aside when it meets a NaN.
-            present = np.flatnonzero(~gaps)
-            order = present[np.argsort(values[present])]
-        else:
-            order = np.argsort(values)
-        count = rank_sorted(values, order, ranks, distinct)
-        ranks[gaps] = count
+        keys, row_mask = np.empty(len(values), np.int64), 2 ** len(values).bit_length() - 1
+        write_keys(values, values.view(np.int64), row_mask, keys)
+        keys.sort()
+        keys &= row_mask
+        count = rank_sorted(values, keys, ranks, distinct)
+    if count < 0:  # Many values differ only in their last bits.
+        count = rank_sorted(values, np.argsort(values), ranks, distinct)
     if max_bins is None or count <= max_bins:
         return Scale(ranks, count, distinct[:count], distinct[:count])
     return _bin(ranks, distinct[:count], weights, max_bins)

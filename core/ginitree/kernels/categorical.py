@@ -8,7 +8,7 @@ order along their first principal component, and then along the line between the
 import numpy as np
 
 from ginitree.kernels.impurity import best_cut, costs, measure_cuts, score_cuts
-from ginitree.kernels.jit import inlined
+from ginitree.kernels.jit import each, inlined
 from ginitree.kernels.layout import (
     CLASSES,
     LEARN,
@@ -176,13 +176,13 @@ def _number_levels(ranks: Indexes, count: int, work: Scratch) -> None:
 def _project(table: Table, work: Scratch, width: int, count: int) -> None:
     """Each level's place along `work.direction`, in `work.keys`."""
     keys = work.keys
-    for j in range(count):
+    for j in each(count):
         keys[j] = 0.0
     for k in range(CLASSES, width):
         sums, step = table.buckets[k], work.direction[k]
-        for j in range(count):
+        for j in each(count):
             keys[j] += step * sums[j]
-    for j in range(count):
+    for j in each(count):
         place = keys[j] / table.buckets[WEIGHT, j]
         keys[j] = place if place == place else 0.0  # The sort relies on a total order.
 
@@ -231,7 +231,7 @@ def _lay_out(
             left[0], cuts = sums[0], (1 << (count - 1)) - 1
             for bit in range(count - 1):
                 doubled, added = left[1 << bit :], sums[bit + 1]
-                for j in range(1 << bit):
+                for j in each(1 << bit):
                     doubled[j] = left[j] + added
         else:
             # Each level alone; then, if there are gaps, the gaps alone and each level with them.
@@ -257,5 +257,5 @@ def _keep_levels(plan: int, cut: int, work: Scratch, count: int, learns: bool) -
     flip = 0 if alone else i64(sides[0])
     trial.missing = sides[count - 1] ^ flip if learns else UNDECIDED
     trial.cut, trial.n_levels = cut, count - learns
-    for j in range(count):
+    for j in each(count):
         sides[j] = 2 * work.level[j] + (sides[j] ^ flip)

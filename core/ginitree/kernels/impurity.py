@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ginitree.kernels.jit import called, entry, inlined
+from ginitree.kernels.jit import called, each, entry, inlined
 from ginitree.kernels.layout import (
     CLASSES,
     DEVIATION,
@@ -40,21 +40,21 @@ def costs(rules: Record, sums: Floats, width: int, count: int, out: Floats, spar
     """
     criterion, q, weight = rules.criterion, rules.q, sums[WEIGHT]
     if criterion == VARIANCE:
-        for j in range(count):
+        for j in each(count):
             out[j] = max(sums[SQUARES, j] - sums[DEVIATION, j] ** 2 / max(weight[j], _TINY), 0.0)
         return
-    for j in range(count):
+    for j in each(count):
         out[j] = weight[j] if criterion == ERROR else 0.0
         spare[j] = 0.0
     for k in range(CLASSES, width):
         part = sums[k]
         if criterion <= ORDINAL:
             carried = 1.0 if criterion == ORDINAL else 0.0
-            for j in range(count):
+            for j in each(count):
                 spare[j] = carried * spare[j] + part[j]
                 out[j] += spare[j] * max(weight[j] - spare[j], 0.0) / max(weight[j], _TINY)
         elif criterion == ERROR:
-            for j in range(count):
+            for j in each(count):
                 out[j] = min(out[j], weight[j] - part[j])
         else:
             for j in range(count):
@@ -102,21 +102,24 @@ def _squared_gains(rules: Record, table: Table, width: int, count: int) -> None:
         # With two classes, one's excess is the other's shortfall.
         factor = whole if criterion == VARIANCE else 2.0 * whole
         part, fair = table.left[CLASSES], table.total[CLASSES] / whole
-        for j in range(count):
+        for j in each(count):
             excess = part[j] - weight[j] * fair
             gain[j] = factor * excess * excess / max(weight[j] * (whole - weight[j]), floor)
         return
-    carried, running = 1.0 if criterion == ORDINAL else 0.0, table.spare
-    for j in range(count):
+    running = table.spare
+    for j in each(count):
         gain[j] = running[j] = 0.0
     for k in range(CLASSES, width):
         part, fair = table.left[k], table.total[k] / whole
         emphasis = _emphasis(rules, table, k)
-        for j in range(count):
-            excess = carried * running[j] + part[j] - weight[j] * fair
-            running[j] = excess
-            gain[j] += emphasis * excess * excess
-    for j in range(count):
+        if criterion == ORDINAL:
+            for j in each(count):
+                running[j] += part[j] - weight[j] * fair
+                gain[j] += emphasis * running[j] ** 2
+        else:
+            for j in each(count):
+                gain[j] += emphasis * (part[j] - weight[j] * fair) ** 2
+    for j in each(count):
         gain[j] *= whole / max(weight[j] * (whole - weight[j]), floor)
 
 
@@ -137,11 +140,11 @@ def _gains_by_cost(
     right = table.right
     for k in range(WEIGHT, width):
         whole = total[k]
-        for j in range(count):
+        for j in each(count):
             right[k, j] = whole - left[k, j]
     costs(rules, right, width, count, table.right_cost, table.spare)
     parent = table.left_cost[count]
-    for j in range(count):
+    for j in each(count):
         table.gain[j] = max(parent - table.left_cost[j] - table.right_cost[j], 0.0)
 
 
@@ -160,7 +163,7 @@ def raise_ceilings(rules: Record, table: Table, width: int, count: int, bonus: f
         for k in range(CLASSES, width if rules.chi_square else 0):
             stretch = max(stretch, _emphasis(rules, table, k))
         costs(rules, table.buckets, width, count + 1, cost, table.spare)
-        for j in range(count):
+        for j in each(count):
             size = weight[j + 1] - weight[j] + whole * 1e-15
             below, above = 4.0 * weight[j], 4.0 * max(whole - weight[j + 1], 0.0)
             stray = stretch * cost[j + 1] * (size / (below + size) + size / (above + size))
@@ -168,9 +171,9 @@ def raise_ceilings(rules: Record, table: Table, width: int, count: int, bonus: f
     else:
         # More rows never lower a side's cost, so at best the bucket's rows cost nothing.
         parent = table.left_cost[count + 1]
-        for j in range(count):
+        for j in each(count):
             bound[j] = parent - table.left_cost[j] - table.right_cost[j + 1]
-    for j in range(count):
+    for j in each(count):
         most = bound[j] + bonus * min(weight[j + 1], whole - weight[j])
         table.ceiling[j + 1] = max(table.ceiling[j + 1], most)
 
@@ -184,7 +187,7 @@ def score_cuts(rules: Record, table: Table, count: int, bonus: float) -> float:
     gain, weight, whole = table.gain, table.left[WEIGHT], table.total[WEIGHT]
     struck = -np.inf
     if bonus > 0.0:
-        for j in range(count):
+        for j in each(count):
             gain[j] += bonus * min(weight[j], whole - weight[j])
     if rules.count_rows:
         struck = _strike(gain, table.left[ROWS], table.total[ROWS], rules.min_rows_leaf, count)
@@ -208,7 +211,7 @@ def best_cut(score: Floats, first: int, end: int, bar: float, tolerance: float) 
     """The first cut in the range that ties with the best of them, or -1 if none passes `bar`."""
     scores = score[first:end]
     passing = 0
-    for j in range(len(scores)):  # Usually none does, and this loop vectorises.
+    for j in each(len(scores)):  # Usually none does.
         passing += scores[j] > bar
     if passing == 0:
         return -1

@@ -30,6 +30,10 @@ _OPTIONS = {
 
 ENTRIES: list[Any] = []
 
+# `range`, for an innermost loop in which no turn touches memory that another turn writes.
+# Only these loops are vectorised. They run on one thread.
+each = cast(type[range], numba.prange)
+
 
 @cache
 def cache_folder() -> Path:

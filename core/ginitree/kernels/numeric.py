@@ -8,9 +8,8 @@ ceiling reaches the best score so far are opened, and searched in the same way.
 import numpy as np
 
 from ginitree.kernels.impurity import best_cut, measure_cuts, raise_ceilings, score_cuts
-from ginitree.kernels.jit import inlined
+from ginitree.kernels.jit import each, inlined
 from ginitree.kernels.layout import (
-    CLASSES,
     LEARN,
     LEFT,
     RIGHT,
@@ -40,7 +39,7 @@ from ginitree.kernels.tally import (
 MAX_BUCKETS = 1024
 # Each look narrows the ranks at least eightfold, and a wider one needs fewer to follow it.
 MAX_SEGMENTS = 4 * MAX_BUCKETS
-FEW_ROWS = 32
+FEW_ROWS = 48
 _LARGEST = 1e300
 
 
@@ -58,9 +57,7 @@ def search_numeric(
     learns = has_gaps and rules.missing == LEARN
     if low > high or (low == high and not learns):
         return False
-    base = work.bases[0]
-    for k in range(width):
-        base[k] = 0.0
+    base = work.bases[0]  # Always zero: segments start from 1.
     start = waiting = looks = i64(0)
     while True:
         whole_node = looks == 0
@@ -72,7 +69,7 @@ def search_numeric(
         tally(rules, node, positions, work.bucket, count + 1, table.buckets)
         if whole_node:
             set_total(node, table, 0 if has_gaps and not learns else -1)
-            for k in range(width):
+            for k in range(width if learns else 0):
                 work.gaps[k] = table.buckets[k, 0]
         _try_cuts(rules, node, table, work, base, count, low, shift, learns, whole_node)
         if shift > 0:
@@ -114,19 +111,19 @@ def _assign_buckets(
         count = 0
         for i in range(size):
             rank, below = ranks[i], u32(1)
-            for other in range(size):
+            for other in each(size):
                 below = u32(below + (ranks[other] < rank))
             bucket[i] = 0 if rank == missing else below
             work.level[bucket[i]] = rank
             count = max(count, i64(bucket[i]))
         return count, -1
-    most = min(max(size // (2 * (width - CLASSES)), 16), MAX_BUCKETS)
+    most = min(max(size // width, 32), MAX_BUCKETS)
     shift = 0
     if high - low >= min(size, MAX_BUCKETS):
         while (high - low) >> shift >= most:
             shift += 1
     first, step = u32(low), u32(shift)
-    for i in range(size):
+    for i in each(size):
         place = u32(u32(u32(ranks[i] - first) >> step) + 1)
         bucket[i] = u32(0) if ranks[i] == missing else place
     return ((high - low) >> shift) + 1, shift
@@ -146,7 +143,7 @@ def _random_cut(data: Data, feature: int, low: int, high: int, draw: float) -> i
 
 @inlined
 def _two_buckets(ranks: Indexes, gap: int, cut: int, high: int, work: Scratch) -> int:
-    for i in range(len(ranks)):
+    for i in each(len(ranks)):
         work.bucket[i] = 0 if ranks[i] == gap else 1 + (ranks[i] > cut)
     work.level[1], work.level[2] = cut, high
     return 2 if cut < high else 1
@@ -169,7 +166,7 @@ def _try_cuts(
     state, trial, gaps = node.state[0], work.choices[TRIAL], work.gaps
     width, tolerance, bonus = state.width, state.tolerance, balance_bonus(rules, node)
     if shift > 0:
-        for j in range(count + 1):
+        for j in each(count + 1):
             table.ceiling[j] = -np.inf
     # Gaps go right last, which leaves `table.left` without them for `_open_buckets`.
     for side in range(LEFT if learns else RIGHT, RIGHT + 1):
@@ -219,7 +216,7 @@ def _open_buckets(
     state, bucket, sizes = node.state[0], work.bucket, work.lookup
     ceiling, bar = table.ceiling, _bar(work.choices[TRIAL], state.tolerance) - state.tolerance
     live = 0
-    for j in range(count + 1):
+    for j in each(count + 1):
         live += ceiling[j] > bar
     if live == 0:
         return waiting

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ginitree.kernels.jit import called, entry, inlined
+from ginitree.kernels.jit import called, each, entry, inlined
 from ginitree.kernels.layout import (
     BEST,
     LEFT,
@@ -49,7 +49,7 @@ def mark_sides(data: Data, work: Scratch, rows: Indexes, sides: Bytes) -> None:
     gather_ranks(data, choice.feature, rows, ranks)
     if data.features[choice.feature].kind == NUMERIC:
         cut = u32(choice.cut)
-        for i in range(len(rows)):
+        for i in each(len(rows)):
             sides[i] = missing if ranks[i] == gap else np.uint8(ranks[i] > cut)
         return
     # The lookup rests at zero, so it holds each side's difference from that of a gap.
@@ -124,7 +124,7 @@ def partition(rows: Indexes, sides: Bytes, spare: Indexes) -> int:
         rows[lefts] = spare[rights] = row
         lefts, rights = u32(lefts + 1 - right), u32(rights + right)
     tail = rows[lefts:]
-    for i in range(len(tail)):
+    for i in each(len(tail)):
         tail[i] = spare[i]
     return i64(lefts)
 

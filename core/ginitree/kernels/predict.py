@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ginitree.kernels.jit import called, entry, inlined
+from ginitree.kernels.jit import called, each, entry, inlined
 from ginitree.kernels.layout import (
     FRACTIONAL,
     LEFT,
@@ -128,13 +128,12 @@ def _step(packed: Packed, at: int, cells: Floats, row: int, needs: int) -> int:
 @inlined
 def _run(packed: Packed, cells: Floats, lanes: Indexes, count: int, needs: int) -> None:
     leaf, offset, at, lane = lanes[0], lanes[1], lanes[2], lanes[3]
-    for i in range(count):
+    for i in each(count):
         at[i], lane[i] = leaf[i], i
     while count > 0:
-        for _ in range(3):
+        for _ in range(6):
             for i in range(count):
-                row = u64(offset[i])
-                at[i] = _step(packed, _step(packed, at[i], cells, row, needs), cells, row, needs)
+                at[i] = _step(packed, at[i], cells, u64(offset[i]), needs)
         # Retire the lanes that are at a leaf. Kept apart, since a store to an address that is
         # not yet known holds up the reads behind it.
         kept = u32(0)
@@ -181,7 +180,7 @@ def sum_trees(packed: Packed, outputs: Outputs, cells: Floats, lanes: Indexes, o
     n_rows, n_trees = len(out), len(packed.roots)
     width, block = len(cells) // n_rows, min(n_rows, LANES)
     gaps = 0
-    for i in range(len(cells) if packed.needs == NUMBERS else 0):
+    for i in each(len(cells) if packed.needs == NUMBERS else 0):
         gaps += cells[i] != cells[i]
     needs = GAPS if gaps else packed.needs
     for first_tree in range(0, n_trees, LANES // block):
@@ -190,7 +189,7 @@ def sum_trees(packed: Packed, outputs: Outputs, cells: Floats, lanes: Indexes, o
             size = min(block, n_rows - first_row)
             for t in range(len(roots)):
                 nodes, offsets = lanes[0][t * size :], lanes[1][t * size :]
-                for i in range(size):
+                for i in each(size):
                     nodes[i], offsets[i] = roots[t], i * width
             descend(packed, cells[first_row * width :], lanes, len(roots) * size, needs)
             rows = out[first_row:]
@@ -219,7 +218,7 @@ def find_leaves(
             lanes[0, size], lanes[1, size] = root, (rows[done + size] - first) * width
             size += 1
         descend(packed, cells[first * width :], lanes, size, max(packed.needs, GAPS))
-        for i in range(size):
+        for i in each(size):
             leaves[done + i] = lanes[0, i] - root
         done += size
 

@@ -1,6 +1,6 @@
 """The weakest-link path, shrinkage, and the loss of held-out rows at every node."""
 
-from ginitree.kernels.jit import entry, inlined
+from ginitree.kernels.jit import each, entry, inlined
 from ginitree.kernels.layout import Floats, Indexes, Records, i64
 
 _NONE = 0  # The root is in no heap, so its index can mean an empty one.
@@ -66,7 +66,7 @@ def shrink(nodes: Records, means: Floats, strength: float, out: Floats) -> None:
         if left:
             kept = nodes[index].rows / (nodes[index].rows + strength)
             for child in range(left, left + 2):
-                for k in range(means.shape[1]):
+                for k in each(means.shape[1]):
                     out[child, k] = out[index, k] + kept * (means[child, k] - means[index, k])
 
 

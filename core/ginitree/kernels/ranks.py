@@ -3,19 +3,48 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ginitree.kernels.jit import entry
+from ginitree.kernels.jit import each, entry
 from ginitree.kernels.layout import Floats, Indexes, u32
+
+Integers = NDArray[np.int64]
+
+_HIGHEST = 2**63 - 1
 
 
 @entry
-def rank_sorted(values: Floats, order: NDArray[np.int64], ranks: Indexes, distinct: Floats) -> int:
-    """Dense ranks for the rows in `order`, which sorts them. Returns the number of ranks."""
+def write_keys(values: Floats, bits: Integers, row_mask: int, keys: Integers) -> None:
+    """Integers that sort nearly as the values do, gaps last: their last bits give way to the row.
+
+    numpy sorts such keys several times faster than it finds the order of the values.
+    """
+    for row in each(len(values)):
+        key = bits[row] ^ ((bits[row] >> 63) & _HIGHEST)
+        keys[row] = (key if values[row] == values[row] else _HIGHEST) & ~row_mask | row
+
+
+@entry
+def rank_sorted(values: Floats, order: Integers, ranks: Indexes, distinct: Floats) -> int:
+    """Dense ranks from a nearly sorted `order`, with the gaps last. Returns the number of ranks.
+
+    Returns -1 if the order is far from sorted.
+    """
+    moves = 0
+    for i in range(len(order)):
+        row, at = order[i], i
+        value = values[u32(row)] + 0.0  # Makes -0.0 into 0.0.
+        while at > 0 and distinct[u32(at - 1)] > value:
+            distinct[at], order[at] = distinct[at - 1], order[at - 1]
+            at, moves = at - 1, moves + 1
+        distinct[u32(at)], order[u32(at)] = value, row
+        if moves > 4 * len(order):
+            return -1
     count, previous = 0, np.nan
     for i in range(len(order)):
-        row = u32(order[i])
-        count += values[row] != previous
-        ranks[row] = count - 1
-        distinct[u32(count - 1)] = previous = values[row] + 0.0  # Makes -0.0 into 0.0.
+        value = distinct[i]
+        if value == value:
+            count += value != previous
+            distinct[u32(count - 1)] = previous = value
+        ranks[u32(order[i])] = count - (value == value)
     return count
 
 

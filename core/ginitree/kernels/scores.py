@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ginitree.kernels.jit import entry
+from ginitree.kernels.jit import each, entry
 from ginitree.kernels.layout import Floats, Indexes, u32
 
 
@@ -15,7 +15,7 @@ def sharpen(raw: Floats, exponent: float, out: Floats) -> None:
         for k in range(raw.shape[1]):
             out[i, k] = raw[i, k] ** exponent if raw[i, k] > 0.0 else 0.0
             total += out[i, k]
-        for k in range(raw.shape[1]):
+        for k in each(raw.shape[1]):
             out[i, k] /= total
 
 

@@ -11,7 +11,7 @@ keeps the product at each point; coming up, its sum over the leaves below.
 
 from typing import NamedTuple
 
-from ginitree.kernels.jit import entry, inlined
+from ginitree.kernels.jit import each, entry, inlined
 from ginitree.kernels.layout import LEFT, UNDECIDED, Floats, Records, Tree, record
 from ginitree.kernels.predict import Outputs, side_of
 
@@ -60,7 +60,7 @@ def _arrive(
 ) -> None:
     level, node, below = walk.levels[depth], tree.nodes[index], walk.below[depth]
     for k in range(below.shape[0]):
-        for q in range(below.shape[1]):
+        for q in each(below.shape[1]):
             below[k, q] = 0.0
     level.node, level.next_side = index, 0 if node.left else 2
     if node.left:
@@ -68,7 +68,7 @@ def _arrive(
         level.feature = tree.splits[node.first_split].feature
     for j in range(outputs.first[index], outputs.first[index + 1]):
         if outputs.column[j] < below.shape[0]:
-            for q in range(below.shape[1]):
+            for q in each(below.shape[1]):
                 below[outputs.column[j], q] = outputs.amount[j] * walk.product[depth, q]
 
 
@@ -87,7 +87,7 @@ def _step_down(tree: Tree, walk: Walk, depth: int) -> int:
     level.next_side, level.old_z, level.old_o = side + 1, old_z, old_o
     walk.z[feature], walk.o[feature] = z, o
     before, after = walk.product[depth], walk.product[depth + 1]
-    for q in range(len(walk.points)):
+    for q in each(len(walk.points)):
         t = walk.points[q]
         after[q] = before[q] * ((z + (o - z) * t) / (old_z + (old_o - old_z) * t))
     return child
@@ -99,7 +99,7 @@ def _step_up(walk: Walk, depth: int, out: Floats) -> None:
     level, credit = walk.levels[depth], walk.credit
     feature, old_z, old_o = level.feature, level.old_z, level.old_o
     z, o = walk.z[feature], walk.o[feature]
-    for q in range(len(walk.points)):
+    for q in each(len(walk.points)):
         t = walk.points[q]
         now, before = (o - z) / (z + (o - z) * t), (old_o - old_z) / (old_z + (old_o - old_z) * t)
         credit[q] = walk.point_weights[q] * (now - before)

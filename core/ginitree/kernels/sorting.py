@@ -1,6 +1,6 @@
 """A stable sort and a heap that need no memory of their own."""
 
-from ginitree.kernels.jit import called, inlined
+from ginitree.kernels.jit import called, each, inlined
 from ginitree.kernels.layout import Floats, Indexes, Records
 
 _RUN = 16
@@ -14,12 +14,12 @@ def argsort(keys: Floats, count: int, order: Indexes, spare: Indexes) -> None:
         for i in range(len(run)):
             # Counting the keys that come first has no branch to miss.
             place = 0
-            for other in range(len(run)):
+            for other in each(len(run)):
                 place += (run[other] < run[i]) | ((run[other] == run[i]) & (other < i))
             order[start + place] = start + i
     length = _RUN
     while length < count:
-        for i in range(count):
+        for i in each(count):
             spare[i] = order[i]
         for start in range(0, count - length, 2 * length):
             middle, end = start + length, min(start + 2 * length, count)

@@ -1,6 +1,6 @@
 """Passes over a finished tree. Children follow their parent, so plain loops do."""
 
-from ginitree.kernels.jit import entry
+from ginitree.kernels.jit import each, entry
 from ginitree.kernels.layout import UNDECIDED, Floats, Indexes, Records, Tree, u32
 from ginitree.kernels.predict import Outputs
 
@@ -31,7 +31,7 @@ def sum_upwards(nodes: Records, sums: Floats) -> None:
     for index in range(len(nodes) - 1, -1, -1):
         left = nodes[index].left
         if left:
-            for k in range(sums.shape[1]):
+            for k in each(sums.shape[1]):
                 sums[index, k] += sums[left, k] + sums[left + 1, k]
 
 

@@ -1,7 +1,7 @@
 """Gathering a node's rows, and summing their statistics by bucket."""
 
 from ginitree.kernels.impurity import cost_of
-from ginitree.kernels.jit import entry, inlined
+from ginitree.kernels.jit import each, entry, inlined
 from ginitree.kernels.layout import (
     CLASSES,
     DEVIATION,
@@ -61,7 +61,7 @@ def _load_classes(data: Data, keep_absent: bool, rows: Indexes, node: Loaded) ->
     weight, slot, class_weight = node.weight, node.slot, node.class_weight
     n_classes = len(data.split_factor)
     banks = _banks(len(rows), n_classes)
-    for k in range(banks * n_classes):
+    for k in each(banks * n_classes):
         class_weight[k] = 0.0
     last, stride = u32(banks - 1), u32(n_classes)
     for i in range(len(rows)):
@@ -87,7 +87,7 @@ def _load_classes(data: Data, keep_absent: bool, rows: Indexes, node: Loaded) ->
         scaled |= data.split_factor[k] != 1.0
     node.total[WEIGHT], node.state[0].width = whole, CLASSES + count
     if present > 1 and scaled:
-        for i in range(len(rows)):
+        for i in each(len(rows)):
             weight[i] *= data.split_factor[u32(slot[i] - CLASSES)]
     if present > 1 and count < n_classes:
         for i in range(len(rows)):
@@ -138,9 +138,9 @@ def gather_ranks(data: Data, feature: int, rows: Indexes, out: Indexes) -> None:
 def span_from(ranks: Indexes, start: int) -> tuple[int, int]:
     """The least and greatest of rank − start, wrapped round: the ranks below `start` come last."""
     least, greatest, origin = u32(0xFFFFFFFF), u32(0), u32(start)
-    for i in range(len(ranks)):  # Apart, these loops vectorise.
+    for i in each(len(ranks)):  # Apart, these loops vectorise.
         least = min(least, u32(ranks[i] - origin))
-    for i in range(len(ranks)):
+    for i in each(len(ranks)):
         greatest = max(greatest, u32(ranks[i] - origin))
     return least, greatest
 
@@ -157,10 +157,11 @@ def tally(
     """Sum the row at `positions[i]` into column `bucket[i]` of `sums`, which has `count`."""
     width, weight, size = node.state[0].width, node.weight, len(positions)
     first, all_rows = first_statistic(rules), size == node.state[0].size
-    banks = _banks(size, count * (width - CLASSES)) if BANKS * count <= sums.shape[1] else 1
+    has_room = BANKS * count <= sums.shape[1]
+    banks = _banks(size, count * (width - CLASSES)) if all_rows and has_room else 1
     last, stride = u32(banks - 1), u32(count)
     for k in range(first, width):
-        for j in range(banks * count):
+        for j in each(banks * count):
             sums[u32(k), j] = 0.0
     if rules.criterion == VARIANCE:
         for i in range(size):
@@ -169,10 +170,11 @@ def tally(
             sums[WEIGHT, j] += mass
             sums[DEVIATION, j] += mass * deviation
             sums[SQUARES, j] += mass * deviation * deviation
+    elif all_rows:
+        _add_classes(node.slot, weight, bucket, size, stride if banks > 1 else u32(0), sums)
     else:
         for i in range(size):
-            at = u64(i) if all_rows else u64(positions[i])
-            sums[node.slot[at], u32(bucket[i] + (u32(i) & last) * stride)] += weight[at]
+            sums[node.slot[positions[i]], bucket[i]] += weight[positions[i]]
     if rules.count_rows:
         fractional = rules.missing == FRACTIONAL
         for i in range(size):
@@ -181,8 +183,22 @@ def tally(
     for k in range(first, width if banks > 1 else 0):
         _fold(sums[k], count)
     for k in range(CLASSES, 0 if rules.criterion == VARIANCE else width):
-        for j in range(count):
+        for j in each(count):
             sums[WEIGHT, j] += sums[k, j]
+
+
+@inlined
+def _add_classes(
+    slot: Indexes, weight: Floats, bucket: Indexes, size: int, stride: int, sums: Floats
+) -> None:
+    """The hottest loop of all. Banks lie `stride` apart, and a round of them is unrolled."""
+    rounds = size // BANKS if stride else 0
+    for turn in range(rounds):
+        for bank in range(BANKS):
+            i = u64(turn * BANKS + bank)
+            sums[slot[i], u64(bucket[i]) + u64(bank * stride)] += weight[i]
+    for i in range(u64(rounds * BANKS), u64(size)):
+        sums[slot[i], bucket[i]] += weight[i]
 
 
 @inlined
@@ -198,20 +214,24 @@ def _banks(rows: int, sums: int) -> int:
 def _fold(sums: Floats, count: int) -> None:
     for bank in range(1, BANKS):
         copy = sums[bank * count :]
-        for j in range(count):
+        for j in each(count):
             sums[j] += copy[j]
 
 
 @inlined
 def set_total(node: Loaded, table: Table, left_out: int) -> None:
     """Split the whole node or, if `left_out` is not -1, all but that bucket."""
-    for k in range(node.state[0].width):
-        table.total[k] = node.total[k] - (table.buckets[k, left_out] if left_out >= 0 else 0.0)
+    for k in each(node.state[0].width):
+        table.total[k] = node.total[k]
+    for k in range(node.state[0].width if left_out >= 0 else 0):
+        table.total[k] -= table.buckets[k, left_out]
 
 
 @inlined
 def balance_bonus(rules: Record, node: Loaded) -> float:
     """What each unit of weight on the lighter side adds to a score."""
+    if rules.balance == 0.0:
+        return 0.0
     return float(rules.balance * node.state[0].cost / node.total[WEIGHT])
 
 
