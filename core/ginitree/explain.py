@@ -15,7 +15,7 @@ from ginitree.kernels.shap import LEVEL, Walk, add_shap
 from ginitree.predictor import as_matrix
 from ginitree.sampling import spread
 from ginitree.schemas import DecisionPath, PartialDependence, PathStep
-from ginitree.threads import in_order, thread_count
+from ginitree.threads import share, thread_count
 
 if TYPE_CHECKING:
     from ginitree.model import Model
@@ -69,7 +69,7 @@ def shap_values(model: "Model", matrix: Floats, threads: int | None = 1) -> Shap
 
     threads = thread_count(threads, len(matrix) * sum(len(tree.nodes) for tree in model.trees))
     block = min(max(len(matrix) // threads, 1), 64)
-    list(in_order(explain, [slice(i, i + block) for i in range(0, len(matrix), block)], threads))
+    share(explain, [slice(i, i + block) for i in range(0, len(matrix), block)], threads)
     values /= model.n_trees
     if predictor.n_classes > 1:
         values = np.concatenate([values, 0.0 - values.sum(axis=2, keepdims=True)], axis=2)

@@ -15,10 +15,10 @@ from ginitree.kernels.layout import Floats, Indexes, Tree
 from ginitree.kernels.predict import LANES, Outputs, Packed
 from ginitree.kernels.structure import write_outputs
 from ginitree.params import Params
-from ginitree.threads import in_order, thread_count
+from ginitree.threads import share, thread_count
 
 # The rows that go through all trees together: enough to pay for reading each tree from memory.
-_BLOCK_CELLS = 2**17
+_BLOCK_CELLS = 2**15
 _VISITS_A_TURN = 2**20
 
 
@@ -85,14 +85,14 @@ class Predictor:
         matrix = as_matrix(matrix, len(self.features))
         out = np.zeros((len(matrix), self.n_classes or 1))
         block = max(LANES, _BLOCK_CELLS // (matrix.shape[1] + out.shape[1]))
-        threads = thread_count(threads, matrix.size) if len(matrix) > 2 * LANES else 1
+        threads = thread_count(threads, len(matrix) * len(self.trees))
         if threads > 1:
             block = min(block, -(-len(matrix) // threads))
         if len(matrix) <= block:
             self._add_trees(matrix, out)
         else:
             blocks = [slice(start, start + block) for start in range(0, len(matrix), block)]
-            list(in_order(lambda rows: self._add_trees(matrix[rows], out[rows]), blocks, threads))
+            share(lambda rows: self._add_trees(matrix[rows], out[rows]), blocks, threads)
         if len(self.trees) > 1:
             out /= len(self.trees)
         return out

@@ -1,7 +1,8 @@
 """Running kernels side by side. They release the GIL, so plain threads do."""
 
+import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
@@ -26,6 +27,29 @@ def thread_count(requested: int | None, cells: int) -> int:
     if requested is not None and requested < 1:
         raise InputError(f"threads must be at least 1, or None for all cores, not {requested}.")
     return 1 if cells < _WORTH_THREADS else requested or _cores()
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_cores(), "ginitree")
+
+
+os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
+def share(task: Callable[[Item], None], items: Sequence[Item], threads: int) -> None:
+    """Short tasks in any order. The caller starts at once, and standing threads join in if free."""
+    rest = iter(items)
+
+    def work() -> None:
+        for item in rest:
+            task(item)
+
+    helpers = [_helpers().submit(work) for _ in range(min(threads, len(items)) - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
 
 
 def in_order(
