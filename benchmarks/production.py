@@ -5,34 +5,25 @@ import http.client
 import itertools
 import json
 import re
-import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness import QUICK, brief, generated, race, ratio
+from benchmarks.serving import service
 from ginitree_service.settings import Settings
 from ginitree_service.store import Store
 from ginitree_service.store.models import ModelDraft
 from ginitree_service.store.schema import MODEL_ID_PREFIX, new_id
 from tests.data import table_path
-from tests.service.server import TEXTBOOK_FOREST, Server, Worker, eventually, strict
+from tests.service.server import TEXTBOOK_FOREST, Worker, eventually, strict
 
 NAMES = [f"x{index}" for index in range(20)]
-
-
-@contextmanager
-def service(**settings):
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Server(Path(folder), worker_nice=19, **settings) as server,
-    ):
-        yield server
 
 
 def as_csv(rows):

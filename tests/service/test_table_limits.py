@@ -66,3 +66,9 @@ def test_permutation_importance_past_its_limit_points_to_a_job_that_works(small)
     detail = refusal(small.get("/v1/models/m/importance?method=permutation"))
     job = json.loads(detail[detail.index("{") : detail.index("}") + 1])
     assert strict(small.post("/v1/jobs?wait=240", json=job))["status"] == "succeeded"
+
+
+def test_an_evaluation_is_bounded_by_rows_times_classes(small):
+    url = "/v1/models/m/evaluate"
+    assert small.post(url, content="x,y\n" + "1,a\n" * 30).status_code == 200
+    assert "at most 30 rows" in refusal(small.post(url, content="x,y\n" + "1,a\n" * 31), 413)

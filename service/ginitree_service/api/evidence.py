@@ -67,6 +67,7 @@ async def evaluate(
             stored = TableRequest(dataset_id=query.dataset_id)
             source = stored.source(services.store.datasets, options, limits)
             new = analysis.stored_examples(loaded, source, query)
+        limits.check_evaluation(len(new.examples.target), len(loaded.model.classes or ()))
         if query.dataset_id is not None and query.dataset_id == loaded.dataset_id:
             new.warnings.append(
                 "The model was trained on this dataset, so these figures flatter it. Its own "

@@ -44,7 +44,8 @@ def read_inputs(call: Call, inputs: Sequence[RequestInput], binary: memoryview) 
     call.limits.check_shape(rows, width)
     call.limits.check_bytes(_CELL_BYTES * rows * width)
     names = matrix_names(call, width) if is_matrix else list(map(_column_name, inputs))
-    columns, start = [], 0
+    columns: list[Any] = []
+    start = 0
     for tensor in inputs:
         size = tensor.parameters.binary_data_size if tensor.parameters else None
         if size is None:
@@ -63,7 +64,8 @@ def read_inputs(call: Call, inputs: Sequence[RequestInput], binary: memoryview) 
             "account for. Check each binary_data_size."
         )
     if is_matrix:
-        columns = [columns[0][at::width] for at in range(width)]
+        flat = columns[0]
+        columns = list(zip(flat)) if rows == 1 else [flat[at::width] for at in range(width)]
     return named_table(call, names, columns)
 
 

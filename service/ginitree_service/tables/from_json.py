@@ -24,6 +24,7 @@ _SHAPES = 'Send {"rows": [{"name": value}]} or {"columns": {"name": [values]}}.'
 _SECOND_OBJECT = re.compile(rb"\}[ \t]*[\r\n]\s*\{")
 _FILLED_LINE = re.compile(rb"\S[^\r\n]*")
 _SHORT_HEADER = 4096
+_READY = frozenset({list, tuple})
 # From this size, the shortcut for regular JSON repays its fixed cost.
 REGULAR_BYTES = 8192
 
@@ -82,22 +83,26 @@ def table_from_columns(
 ) -> Table:
     """A table from lists of JSON values, or from one-dimensional arrays such as tensors."""
     names, notices = _names(tuple(columns))
-    raw: list[RawColumn] = []
-    for name, cells in zip(names, columns.values(), strict=True):
-        if isinstance(cells, np.ndarray):
-            raw.append(widened(cells) if cells.dtype.kind == "f" else cells.tolist())
-        elif isinstance(cells, list | tuple | ChunkedArray):
-            raw.append(cells)
-        else:
-            raise TableError(f"Column {show(name)} is {show(cells)}, not a list. {_SHAPES}")
-        if len(cells) != len(raw[0]):
-            raise TableError(
-                f"Column {show(name)} has {plural(len(cells), 'value')}, but {show(names[0])} has "
-                f"{len(raw[0]):,}. Give each column one value for every row, with null for a gap."
-            )
+    raw: list[Any] = list(columns.values())
+    if not _READY.issuperset(map(type, raw)):
+        raw = list(map(_as_column, names, raw))
     rows = len(raw[0]) if raw else 0
+    if len(set(map(len, raw))) > 1:
+        name, size = next((n, len(c)) for n, c in zip(names, raw, strict=True) if len(c) != rows)
+        raise TableError(
+            f"Column {show(name)} has {plural(size, 'value')}, but {show(names[0])} has "
+            f"{rows:,}. Give each column one value for every row, with null for a gap."
+        )
     limits.check_shape(rows, len(raw))
     return Table(names, raw, rows, options, notices)
+
+
+def _as_column(name: str, cells: Any) -> RawColumn:
+    if isinstance(cells, np.ndarray):
+        return widened(cells) if cells.dtype.kind == "f" else cells.tolist()
+    if not isinstance(cells, list | tuple | ChunkedArray):
+        raise TableError(f"Column {show(name)} is {show(cells)}, not a list. {_SHAPES}")
+    return cells
 
 
 def _names(keys: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -94,6 +94,14 @@ class Limits(BaseModel):
                 "Upload it and run a predict job, or raise the server's max_answers limit."
             )
 
+    def check_evaluation(self, rows: int, classes: int) -> None:
+        """Its probabilities are held but never written out, so it can take more of them."""
+        if rows > (most := 10 * self.max_answers // (1 + classes)):
+            raise TooLargeError(
+                f"This model is evaluated on at most {most:,} rows, and the table has {rows:,}. "
+                "Send a sample, or raise the server's max_answers limit."
+            )
+
     def check_bytes(self, size: int) -> None:
         if size > self.max_bytes:
             raise _past(self.max_bytes, "bytes, once unpacked", "max_bytes")

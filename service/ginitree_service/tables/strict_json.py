@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import orjson
 from pydantic_core import from_json
 
 from .errors import TableError, show
@@ -51,6 +52,11 @@ def checked_brackets(data: bytes, limits: Limits) -> int:
 
 def _may_have_lost_keys(data: bytes, document: Any, brackets: int, limits: Limits) -> bool:
     """Compares the keys in the text with those kept, and checks the depth on the way."""
+    if len(data) < _LONG and brackets <= limits.max_json_depth and b"\\" not in data:
+        try:  # Quickest for a short text: written out again, it has lost a colon with any key.
+            return orjson.dumps(document).count(b":") < data.count(b":")
+        except orjson.JSONEncodeError:  # A very long whole number.
+            pass
     keys = 0
     level = [document] if type(document) in (list, dict) else []
     for _ in range(limits.max_json_depth):
