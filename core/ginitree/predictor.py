@@ -18,7 +18,7 @@ from ginitree.params import Params
 from ginitree.threads import share, thread_count
 
 # The rows that go through all trees together: enough to pay for reading each tree from memory.
-_BLOCK_CELLS = 2**15
+_BLOCK_CELLS = 2**16
 _VISITS_A_TURN = 2**20
 
 
@@ -50,12 +50,12 @@ class Predictor:
     def packed(self) -> Packed:
         steps = np.empty(self._size, kernel.STEP)
         n_levels = np.array([len(f.categories or ()) for f in self.features], np.uint32)
-        first_level, needs = 0, kernel.NUMBERS
+        room = kernel.WORDS_A_LEVEL * sum(len(tree.levels) for tree in self.trees)
+        levels, used, needs = np.empty(1 + room, np.uint32), 1, kernel.NUMBERS
         for tree, root in zip(self.trees, self._roots, strict=True):
-            needs = max(needs, kernel.pack(tree, n_levels, root, first_level, steps))
-            first_level += len(tree.levels)
-        levels = np.concatenate([tree.levels for tree in self.trees])
-        return Packed(steps, np.array(self._roots, np.uint32), levels, needs)
+            its_needs, used = kernel.pack(tree, n_levels, root, used, steps, levels)
+            needs = max(needs, its_needs)
+        return Packed(steps, np.array(self._roots, np.uint32), levels[:used].copy(), needs)
 
     @cached_property
     def outputs(self) -> Outputs:

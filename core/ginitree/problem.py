@@ -108,6 +108,7 @@ def _feature_records(features: list[Feature], params: Params) -> Records:
     one_vs_rest = params.categorical_splits == "one_vs_rest"
     records["kind"][categorical] = layout.ONE_VS_REST if one_vs_rest else layout.SUBSET
     records["many_levels"] = [len(feature.categories or ()) > FEW_LEVELS for feature in features]
+    records["has_gaps"] = [feature.has_missing for feature in features]
     return records
 
 
@@ -135,5 +136,5 @@ def _rules(params: Params, data: TrainingSet) -> Records:
     rules.handicap = (
         _HANDICAP if params.categorical_splits == "auto" and params.selection == "gain" else 0.0
     )
-    surrogates.max_features, surrogates.count_rows = 1, True
+    surrogates.max_features, surrogates.count_rows, surrogates.must_gain = 1, True, True
     return both

@@ -126,6 +126,7 @@ def _grow_all(
 
     def grow(rows: Indexes | None) -> Tree | Fold:
         weights, advance = problem.target.weights.copy(), meter.task()
+        grower.rules[0].table_only = rows is not None
         if rows is not None:
             weights[rows] = 0.0
         tree = grower.grow(weights, seed, advance)

@@ -1,5 +1,7 @@
 """Choosing a tree's size and smoothing."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -134,3 +136,12 @@ def test_a_forest_prunes_each_tree_at_the_given_price():
         forest(columns, y, ccp_alpha=0.005, **same).nodes()
         == tree(columns, y).pruned(0.005).nodes()
     )
+
+
+def test_folds_skip_only_the_surrogates_that_no_row_needs():
+    columns, y, weight = random_table(np.random.default_rng(0), 600, 3, gaps=False, levels=8)
+    columns["ties"][::4] = np.nan
+    data, params = TrainingSet(columns, y, weight=weight), TreeParams(missing="surrogate")
+    sparing = fit(data, params)
+    data.features = [replace(feature, has_missing=True) for feature in data.features]
+    assert fit(data, params).pruning_path() == sparing.pruning_path()

@@ -240,3 +240,18 @@ def test_amounts_taken_for_classes_get_a_warning():
     x = np.arange(12)
     assert '"regression"' in tree({"x": x}, x / 4).warnings[0]
     assert tree({"x": x}, x).warnings == []
+
+
+@pytest.mark.parametrize("levels", [63, 64, 96, 200, 1500])
+def test_long_sets_of_levels_are_routed_as_the_slow_walk_routes_them(levels):
+    rng = np.random.default_rng(levels)
+    codes = np.append(np.arange(levels), rng.integers(-1, levels, 2000)).astype(np.int32)
+    columns = {
+        "code": ginitree.Categorical(codes, tuple(range(levels))),
+        "x": rng.random(len(codes)),
+    }
+    model = tree(columns, rng.integers(0, 3, len(codes)), categorical_splits="subset")
+    matrix = np.column_stack([np.append(np.arange(levels), np.nan), rng.random(levels + 1)])
+    leaves = [path.leaf for path in ginitree.decision_paths(model, matrix)]
+    found = model.predictor.all_visits(matrix, np.arange(len(matrix), dtype=np.uint32))
+    assert found.leaves.tolist() == leaves

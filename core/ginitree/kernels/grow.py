@@ -10,6 +10,7 @@ from ginitree.kernels.layout import (
     ONE_VS_REST,
     RIGHT,
     ROWS,
+    SUBSET,
     SURROGATE,
     UNDECIDED,
     VARIANCE,
@@ -139,7 +140,9 @@ def _open(
     if rules.missing != LEARN:
         left, right = weigh_sides(rows, sides, growth.weights, shares)
         split.share, split.missing = left / (left + right), LEFT if left >= right else RIGHT
-    if rules.max_surrogates > 0:
+    about = data.features[split.feature]
+    decides_all = not about.has_gaps and (about.kind != SUBSET or split.n_levels == about.gap)
+    if rules.max_surrogates > 0 and not (rules.table_only and decides_all):
         add_surrogates(data, all_rules[1], node, table, work, tree, counts, rows, growth.weights)
     if rules.missing == SURROGATE:
         for i in range(len(rows)):

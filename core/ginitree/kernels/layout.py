@@ -75,6 +75,7 @@ FEATURE = record(
     column="i8",  # and where.
     cost="f8",
     many_levels="?",
+    has_gaps="?",
 )
 
 
@@ -104,6 +105,8 @@ RULES = record(
     chi_square="?",  # Divide each class's part of the Gini gain by its share, as ctree cuts do.
     count_rows="?",  # Tallies leave out ROWS unless a limit needs it.
     in_order="?",  # Take the features as they are listed, with no drawing.
+    must_gain="?",  # Ignore the cuts that gain nothing.
+    table_only="?",  # The tree will meet only the table's rows, as a fold's does.
     n_features="i8",
     max_features="i8",
     max_depth="i8",

@@ -37,9 +37,11 @@ STEP = np.dtype(
         },
     )
 )
-_ABOVE, _GAP, _IN_MASK, _IN_LIST, _UNLISTED = 1, 2, 4, 8, 16
-_FLAG_BITS = 5
+_ABOVE, _GAP, _IN_MASK, _IN_WORDS, _IN_LIST, _UNLISTED = 1, 2, 4, 8, 16, 32
+_FLAG_BITS = 6
 MASK_LEVELS = 63
+# A few levels out of thousands stay a list, so that memory follows the size of the tree.
+WORDS_A_LEVEL = 8
 LANES = 256
 # What steps must be ready for. Each adds work to the one before.
 NUMBERS, GAPS, MASKS, LISTS = range(4)
@@ -63,10 +65,13 @@ class Outputs(NamedTuple):
 
 
 @entry
-def pack(tree: Tree, n_levels: Indexes, root: int, first_level: int, steps: Records) -> int:
-    """Write a tree's steps from index `root`, and return what they need.
+def pack(
+    tree: Tree, n_levels: Indexes, root: int, used: int, steps: Records, levels: Indexes
+) -> tuple[int, int]:
+    """Write a tree's steps from index `root`, and its long sets of levels from `used`.
 
-    `n_levels` is each feature's count of categories.
+    `n_levels` is each feature's count of categories. Returns what the steps need, and where
+    `levels` is next free.
     """
     needs = NUMBERS
     for index in range(len(tree.nodes)):
@@ -77,20 +82,35 @@ def pack(tree: Tree, n_levels: Indexes, root: int, first_level: int, steps: Reco
         split = tree.splits[node.first_split]
         step.test, step.left = split.feature << _FLAG_BITS | split.missing * _GAP, root + node.left
         others = i64(split.missing if split.others == UNDECIDED else split.others)
-        if split.n_levels == 0:
+        listed = tree.levels[split.first_level : split.first_level + split.n_levels]
+        count = i64(n_levels[split.feature])
+        words = count // 32 + 1
+        if len(listed) == 0:
             step.threshold = split.threshold
             step.test |= _ABOVE
-        elif n_levels[split.feature] <= MASK_LEVELS:
+        elif count <= MASK_LEVELS:
             # One bit a level, set if it goes right. The last is where gaps land, and stays clear.
             mask = -others & (2**MASK_LEVELS - 1)
-            for j in range(split.first_level, split.first_level + split.n_levels):
-                mask ^= i64((tree.levels[j] & 1) ^ others) << (tree.levels[j] >> 1)
+            for level in listed:
+                mask ^= i64((level & 1) ^ others) << (level >> 1)
             step.bits, needs = mask, max(needs, MASKS)
             step.test |= _IN_MASK
+        elif words <= WORDS_A_LEVEL * len(listed):
+            # The same over several words.
+            for j in range(words):
+                levels[used + j] = -others & (
+                    0xFFFFFFFF if j < words - 1 else (1 << count % 32) - 1
+                )
+            for level in listed:
+                levels[used + (level >> 6)] ^= ((level & 1) ^ others) << ((level >> 1) & 31)
+            step.bits, needs, used = used << 32 | count, LISTS, used + words
+            step.test |= _IN_WORDS
         else:
-            step.bits, needs = ((first_level + split.first_level) << 32) | split.n_levels, LISTS
+            for j in range(len(listed)):
+                levels[used + j] = listed[j]
+            step.bits, needs, used = used << 32 | len(listed), LISTS, used + len(listed)
             step.test |= _IN_LIST | others * _UNLISTED
-    return needs
+    return needs, used
 
 
 @inlined
@@ -115,9 +135,15 @@ def _step(packed: Packed, at: int, cells: Floats, row: int, needs: int) -> int:
     if needs == NUMBERS:
         return u32(step.left + facts)
     facts = u32(facts + _GAP * u32(value != value))
+    code = u64(i64(value if value > -1.0 else -1.0))
     if needs >= MASKS:
-        code = u64(i64(value if value > -1.0 else -1.0) & MASK_LEVELS)
-        facts = u32(facts + _IN_MASK * (u32(step.bits >> code) & 1))
+        facts = u32(facts + _IN_MASK * (u32(step.bits >> (code & u64(MASK_LEVELS))) & 1))
+    if needs == LISTS:
+        # Other steps read the spare first word, which costs less than a branch would.
+        place = step.bits * u64(test & _IN_WORDS > 0)
+        bit = min(code, u64(u32(place)))
+        word = packed.levels[(place >> u64(32)) + (bit >> u64(5))]
+        facts = u32(facts + _IN_WORDS * (u32(word >> (bit & u64(31))) & 1))
     if needs == LISTS and test & _IN_LIST:
         first, size = i64(step.bits) >> 32, i64(step.bits) & 0xFFFFFFFF
         levels, others = packed.levels[first : first + size], i64(test & _UNLISTED > 0)

@@ -36,7 +36,7 @@ def search_node(
     `max_features` of the features are drawn, and more only while none can split the node.
     """
     state, best, trial = node.state[0], work.choices[BEST], work.choices[TRIAL]
-    best.feature, best.score, state.row_weight = -1, -np.inf, 0.0
+    best.feature, best.score, state.row_weight = -1, 0.0 if rules.must_gain else -np.inf, 0.0
     draws = rules.max_features < len(features) and not rules.in_order
     for drawn in range(len(features)):
         if drawn >= rules.max_features and best.feature >= 0:

@@ -65,16 +65,16 @@ def add_surrogates(
             data, rules, node, table, work, known, only
         ):
             continue
+        if measuring:
+            # A cut that gains sends each side's majority its own way.
+            unsplit = max(table.total[CLASSES], table.total[CLASSES + 1])
+            agreement[feature] = unsplit + work.choices[BEST].gain
+            continue
         _lower_cut(work.choices[BEST], work.ranks[: len(known)])
         record_split(data, work, tree, counts, rows, proposed)
         split = tree.splits[counts.splits - 1]
         same, opposite = _compare(rows, sides, proposed, weights)
         split.share, split.reverse = max(same, opposite) / whole, opposite > same
-        if measuring:
-            agreement[feature] = max(same, opposite)
-            counts.splits -= 1
-            counts.levels -= split.n_levels
-            continue
         for i in range(len(rows)):
             if sides[i] == UNDECIDED and proposed[i] != UNDECIDED:
                 sides[i] = _STAND_IN + (proposed[i] ^ split.reverse)
