@@ -126,6 +126,7 @@ NODE_STATE = record(
     centre="f8",  # The mean target, for regression.
     tolerance="f8",  # Scores closer than this are tied.
     row_weight="f8",  # Σ w² / Σ w: what one independent observation weighs.
+    unit_weights="?",  # Each row weighs 1, so its weight counts it too.
     start="i8",
     end="i8",
     random="u8",

@@ -26,6 +26,7 @@ from ginitree.kernels.layout import (
 )
 from ginitree.kernels.partition import record_split, weigh_sides
 from ginitree.kernels.search import search_node
+from ginitree.kernels.tally import all_ones
 
 # Added to a side that a surrogate chose, which must not count towards the next one's agreement.
 _STAND_IN = 4
@@ -96,6 +97,7 @@ def _load_sides(node: Loaded, work: Scratch, rows: Indexes, sides: Bytes, weight
     state.width, state.cost, state.tolerance = CLASSES + 2, min(left, right), (left + right) * 1e-12
     # These are not all of the node's rows, so a feature constant here may vary there.
     state.start, state.size = -1, size
+    state.unit_weights = all_ones(node)
     return size
 
 

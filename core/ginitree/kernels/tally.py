@@ -53,7 +53,16 @@ def load_node(
     state.cost = cost_of(rules, node.total, state.width, table) if mixed else 0.0
     rounding = 0.0 if rules.criterion == VARIANCE else 1e-15 * node.total[WEIGHT]
     state.tolerance = 1e-12 * state.cost + rounding + 1e-300
+    state.unit_weights = rules.count_rows and rules.missing != FRACTIONAL and all_ones(node)
     return mixed
+
+
+@inlined
+def all_ones(node: Loaded) -> bool:
+    others = 0
+    for i in each(node.state[0].size):
+        others += node.weight[i] != 1.0
+    return others == 0
 
 
 @inlined
@@ -156,7 +165,8 @@ def tally(
 ) -> None:
     """Sum the row at `positions[i]` into column `bucket[i]` of `sums`, which has `count`."""
     width, weight, size = node.state[0].width, node.weight, len(positions)
-    first, all_rows = first_statistic(rules), size == node.state[0].size
+    unit_weights, all_rows = node.state[0].unit_weights, size == node.state[0].size
+    first = WEIGHT if unit_weights else first_statistic(rules)
     has_room = BANKS * count <= sums.shape[1]
     banks = _banks(size, count * (width - CLASSES)) if all_rows and has_room else 1
     last, stride = u32(banks - 1), u32(count)
@@ -175,7 +185,7 @@ def tally(
     else:
         for i in range(size):
             sums[node.slot[positions[i]], bucket[i]] += weight[positions[i]]
-    if rules.count_rows:
+    if first == ROWS:
         fractional = rules.missing == FRACTIONAL
         for i in range(size):
             j = u32(bucket[i] + (u32(i) & last) * stride)
@@ -185,6 +195,9 @@ def tally(
     for k in range(CLASSES, 0 if rules.criterion == VARIANCE else width):
         for j in each(count):
             sums[WEIGHT, j] += sums[k, j]
+    if unit_weights:
+        for j in each(count):
+            sums[ROWS, j] = sums[WEIGHT, j]
 
 
 @inlined
