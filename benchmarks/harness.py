@@ -14,7 +14,7 @@ from tests.core.support import load
 THREADS = 2
 QUICK = "--quick" in sys.argv
 # A contender that has had this many seconds gets no further round.
-_ENOUGH = 15
+_ENOUGH = 5
 
 
 class Timed(NamedTuple):
@@ -24,6 +24,15 @@ class Timed(NamedTuple):
     result: object
 
 
+def _settle():
+    """Some libraries' idle threads spin for a while, on a core that the next contender needs."""
+    for _ in range(100):
+        used = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - used < 0.001:
+            return
+
+
 def race(*contenders, rounds=3):
     """Each one's median seconds over interleaved rounds, and its last result."""
     seconds, results = [[] for _ in contenders], [None] * len(contenders)
@@ -31,6 +40,7 @@ def race(*contenders, rounds=3):
         for index, contender in enumerate(contenders):
             if sum(seconds[index]) > _ENOUGH:
                 continue
+            _settle()
             start = time.perf_counter()
             result = contender()
             if not isinstance(result, Timed):

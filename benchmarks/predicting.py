@@ -14,8 +14,8 @@ from benchmarks.harness import QUICK, THREADS, accuracy, compared, race
 from benchmarks.learners import OneDal, Ours, ScikitLearn, Ydf, forest_size
 
 # Past these counts of nodes times classes, converting or compiling takes many minutes.
-_ONNX_CELLS = 12_000_000
-_COMPILED_CELLS = 0 if QUICK else 1_000_000
+_ONNX_CELLS = 4_000_000
+_COMPILED_CELLS = 0 if QUICK else 400_000
 
 
 def with_onnx(forest, rows):

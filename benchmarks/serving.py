@@ -50,7 +50,7 @@ def service(**settings):
         yield server
 
 
-def requests_a_second(client, path, body, headers, seconds=0.1 if QUICK else 2.0, connections=8):
+def requests_a_second(client, path, body, headers, seconds=0.1 if QUICK else 1.0, connections=8):
     """A bare client, so that the server is what is measured."""
     port, done = client.base_url.port, 0
     headers = {"Host": f"127.0.0.1:{port}", "Content-Length": len(body), **headers}

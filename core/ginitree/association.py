@@ -8,6 +8,7 @@ from scipy.special import chdtrc, ndtr
 
 from ginitree.kernels.layout import Floats
 from ginitree.kernels.null import chance_of_gain
+from ginitree.metrics import norm
 
 # Counting lattice paths takes up to rows² steps.
 EXACT_ROWS = 2000
@@ -40,13 +41,14 @@ def independence(one: np.ndarray, other: np.ndarray) -> Test | None:
         one, other = _renumbered(one), _renumbered(other)
         rows, columns = np.bincount(one), np.bincount(other)
         cells = np.bincount(one * len(columns) + other, minlength=len(rows) * len(columns))
-        overlap = float((cells / np.outer(rows, columns).ravel()) @ cells)
+        overlap = float((cells / np.outer(rows, columns).ravel() * cells).sum())
         return _chi_square(
             (count - 1) * max(overlap - 1, 0.0), (len(rows) - 1) * (len(columns) - 1)
         )
     numbers, other = (one, other) if one.dtype.kind == "f" else (other, one)
     if other.dtype.kind == "f":
-        return _chi_square((count - 1) * float(_standard(numbers) @ _standard(other)) ** 2, 1)
+        correlation = (_standard(numbers) * _standard(other)).sum()
+        return _chi_square((count - 1) * correlation**2, 1)
     sizes, sums = np.bincount(other), np.bincount(other, _standard(numbers))
     explained = (sums[sizes > 0] ** 2 / sizes[sizes > 0]).sum()
     return _chi_square((count - 1) * explained, int(np.count_nonzero(sizes)) - 1)
@@ -64,7 +66,7 @@ def _standard(numbers: Floats) -> Floats:
         low, high = (numbers[finite].min(), numbers[finite].max()) if finite.any() else (0, 0)
         numbers = np.clip(numbers, low - ((high - low) or 1), high + ((high - low) or 1))
     centred = numbers - numbers.mean()
-    return np.asarray(centred / (np.linalg.norm(centred) or 1.0))
+    return np.asarray(centred / (norm(centred) or 1.0))
 
 
 def maximal_gini(ranks: np.ndarray, is_one: np.ndarray, gain: float, min_rows: int) -> Test | None:

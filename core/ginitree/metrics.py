@@ -15,6 +15,11 @@ _ALL_CURVE_POINTS = 600  # Shared among the classes, as each model in a list car
 _CALIBRATION_BINS = 10
 
 
+def norm(vector: Floats) -> float:
+    """Not numpy's, whose BLAS threads go on spinning, and take a core from the next fit."""
+    return float(np.sqrt((vector * vector).sum()))
+
+
 def evaluate(
     target: Target,
     outputs: Floats,
@@ -67,8 +72,7 @@ def _decisions(target: Target, predicted: np.ndarray, costs: Floats | None) -> d
     measures = {
         "accuracy": accuracy,
         "error": 1 - accuracy,
-        "accuracy_standard_error": np.linalg.norm(weights * ((predicted == truth) - accuracy))
-        / whole,
+        "accuracy_standard_error": norm(weights * ((predicted == truth) - accuracy)) / whole,
         "baseline_accuracy": actual.max() / whole,
         "balanced_accuracy": np.mean(right[actual > 0] / actual[actual > 0]),
         "confusion_matrix": confusion.tolist(),
