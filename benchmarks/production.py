@@ -54,10 +54,15 @@ def latencies(server, ref, seconds):
 
 
 def during_training():
-    """Milliseconds for a one-row prediction by 100 trees, while a forest trains on every core"""
-    yield "Percentile", "Idle", "During training", "Ratio"
-    seconds, idle, busy = 0.5 if QUICK else 6, [], []
-    with service() as server:
+    """Milliseconds for a one-row prediction by 100 trees, while a forest trains"""
+    yield "Training on", "Percentile", "Idle", "During training", "Ratio"
+    for label, settings in (("every core", {}), ("one core", {"threads": 1})):
+        yield from ((label, *row) for row in _beside_training(settings))
+
+
+def _beside_training(settings):
+    seconds, idle, busy = 0.5 if QUICK else 4, [], []
+    with service(**settings) as server:
         server.train(as_csv(2000 if QUICK else 10_000), name="m", kind="forest", params={})
         job = forest(server.upload(as_csv(5000 if QUICK else 100_000))["id"], 2000)
         latencies(server, "m", 0.5)
@@ -67,7 +72,7 @@ def during_training():
             eventually(lambda job_id=job_id: server.job(job_id)["progress"] > 0.02)
             busy += latencies(server, "m", seconds)
             assert strict(server.post(f"/v1/jobs/{job_id}/cancel"))["status"] == "cancelled"
-            time.sleep(0.5 if QUICK else 4)
+            time.sleep(0.5 if QUICK else 2)
     for percentile in (50, 99):
         calm, strained = (np.percentile(taken, percentile) for taken in (idle, busy))
         yield percentile, brief(calm), brief(strained), ratio(strained, calm)

@@ -48,11 +48,12 @@ def shap_values(model: "Model", matrix: Floats, threads: int | None = 1) -> Shap
 
     def explain(rows: slice) -> None:
         walk = Walk(
+            width,
             (points + 1) / 2,
             weights / 2,
             np.empty(depth + 1, LEVEL),
             np.empty((depth + 1, len(points))),
-            np.empty((depth + 1, width, len(points))),
+            np.empty((depth + 1, len(points) * width)),
             np.ones(matrix.shape[1]),
             np.ones(matrix.shape[1]),
             np.empty(len(points)),

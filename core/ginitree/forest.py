@@ -13,7 +13,11 @@ from ginitree.params import ForestParams
 from ginitree.pilots import best_settings, runs_pilots
 from ginitree.predictor import Visits
 from ginitree.problem import Problem
+from ginitree.storage import narrowed, trees_from_arrays, trees_to_arrays
 from ginitree.training_set import TrainingSet
+
+# What a tree's out-of-bag rows told.
+_FINDINGS = {"rows": np.uint32, "leaves": np.uint32, "shares": np.float64, "corrected": np.float64}
 
 
 class Batches(NamedTuple):
@@ -45,11 +49,14 @@ def grow_batch(
 ) -> dict[str, np.ndarray]:
     """Some of a forest's trees as flat arrays, for `fit` to put together with the others."""
     problem = Problem(data, params, threads).with_params(**chosen)
-    return {
-        f"{index}.{part}": array
-        for index, member in enumerate(grow_members(problem, trees, Meter(progress, len(trees))))
-        for part, array in enumerate((*member.predictor.trees[0], *member.visits, member.corrected))
-    }
+    grown: list[Tree] = []
+    arrays: dict[str, np.ndarray] = {}
+    for index, member in enumerate(grow_members(problem, trees, Meter(progress, len(trees)))):
+        grown += member.predictor.trees
+        found: list[np.ndarray] = [*member.visits, member.corrected]
+        parts = zip(_FINDINGS, found, strict=True)
+        arrays |= {f"{index}.{name}": narrowed(part) for name, part in parts}
+    return arrays | trees_to_arrays(grown)
 
 
 def fit_forest(problem: Problem, progress: Progress | None, batches: Batches | None) -> Fitted:
@@ -82,9 +89,8 @@ def _settle(problem: Problem, progress: Progress) -> dict[str, Any]:
 
 
 def _unpack(problem: Problem, arrays: Mapping[str, np.ndarray]) -> Iterator[Member]:
-    size = len(Tree._fields) + len(Visits._fields) + 1
-    for index in range(len(arrays) // size):
-        # Copies, as the kernels take no read-only arrays.
-        *parts, corrected = (np.array(arrays[f"{index}.{part}"]) for part in range(size))
-        tree, visits = Tree(*parts[: len(Tree._fields)]), Visits(*parts[len(Tree._fields) :])
-        yield Member(problem.predictor(tree), visits, corrected)
+    for index, tree in enumerate(trees_from_arrays(arrays)):
+        *visits, corrected = (
+            arrays[f"{index}.{name}"].astype(dtype) for name, dtype in _FINDINGS.items()
+        )
+        yield Member(problem.predictor(tree), Visits(*visits), corrected)

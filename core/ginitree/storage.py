@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 FORMAT = 1
 
 _RECORDS = {"nodes": layout.NODE, "splits": layout.SPLIT, "values": layout.VALUE}
+# About what stays in the cache while one field after another is read.
+_NODES_AT_ONCE = 30_000
 _PLAIN = ("task", "rows", "class_weight", "warnings")
 
 
@@ -34,23 +36,39 @@ def to_arrays(model: "Model") -> dict[str, np.ndarray]:
         "evaluation": model.evaluation and model.evaluation.model_dump(),
         "trees": model.n_trees,
     }
-    members = model.trees + ([model.grown] if model.grown else [])
-    arrays: dict[str, np.ndarray] = {
-        "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
-        "sizes": np.array([[len(part) for part in tree] for tree in members], np.int64),
-        "levels": _narrowed(np.concatenate([tree.levels for tree in members])),
-    }
-    for part, dtype in _RECORDS.items():
-        for field in dtype.names or ():
-            if not field.startswith("first_"):  # Those follow from the counts.
-                column = np.concatenate([getattr(tree, part)[field] for tree in members])
-                arrays[f"{part}.{field}"] = _narrowed(column)
+    arrays: dict[str, np.ndarray] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    arrays |= trees_to_arrays(model.trees + ([model.grown] if model.grown else []))
     if model.calibration:
         arrays["calibration"] = model.calibration.values
     return arrays | {f"figures.{name}": model.figures[name] for name in sorted(model.figures)}
 
 
-def _narrowed(column: np.ndarray) -> np.ndarray:
+def trees_to_arrays(members: list[Tree]) -> dict[str, np.ndarray]:
+    arrays = {"sizes": np.array([[len(part) for part in tree] for tree in members], np.int64)}
+    step = max(_NODES_AT_ONCE // len(members[0].nodes), 1)
+    groups = [_columns(members[start : start + step]) for start in range(0, len(members), step)]
+    for name in list(groups[0]):
+        arrays[name] = np.concatenate([group.pop(name) for group in groups])  # To the widest type.
+    return arrays
+
+
+def trees_from_arrays(arrays: Mapping[str, np.ndarray]) -> list[Tree]:
+    sizes = arrays["sizes"]
+    firsts = np.cumsum(sizes, axis=0) - sizes
+    return [_tree(arrays, first, size) for first, size in zip(firsts, sizes, strict=True)]
+
+
+def _columns(members: list[Tree]) -> dict[str, np.ndarray]:
+    columns = {"levels": narrowed(np.concatenate([tree.levels for tree in members]))}
+    for part, dtype in _RECORDS.items():
+        for field in dtype.names or ():
+            if not field.startswith("first_"):  # Those follow from the counts.
+                column = np.concatenate([getattr(tree, part)[field] for tree in members])
+                columns[f"{part}.{field}"] = narrowed(column)
+    return columns
+
+
+def narrowed(column: np.ndarray) -> np.ndarray:
     """The smallest type that holds exactly the same numbers."""
     with np.errstate(invalid="ignore", over="ignore"):
         for dtype in (np.uint8, np.uint16, np.float32):
@@ -70,9 +88,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
             f"The model is in format {header['format']}, and this ginitree reads format {FORMAT}. "
             "Upgrade ginitree."
         )
-    sizes = arrays["sizes"]
-    firsts = np.cumsum(sizes, axis=0) - sizes
-    members = [_tree(arrays, first, size) for first, size in zip(firsts, sizes, strict=True)]
+    members = trees_from_arrays(arrays)
     kind = ForestParams if header["kind"] == "forest" else TreeParams
     params = kind.model_construct(**header["params"])
     calibration = None

@@ -58,7 +58,7 @@ class Settings(BaseSettings):
     """How far a worker lowers its priority, so that training does not slow predictions."""
     worker_timeout_seconds: float = Field(30, ge=2)
     """How long a worker may be silent before others take over its work."""
-    spread_seconds: float = Field(10, gt=0)
+    spread_seconds: float = Field(30, gt=0)
     """The estimated processor time past which a job is cut into parts."""
     orphan_seconds: float = Field(3600, gt=0)
     """The age at which a file that has no record is deleted."""

@@ -12,7 +12,7 @@ keeps the product at each point; coming up, its sum over the leaves below.
 from typing import NamedTuple
 
 from ginitree.kernels.jit import each, entry, inlined
-from ginitree.kernels.layout import LEFT, UNDECIDED, Floats, Records, Tree, record
+from ginitree.kernels.layout import LEFT, UNDECIDED, Floats, Records, Tree, record, u64
 from ginitree.kernels.predict import Outputs, side_of
 
 LEVEL = record(node="i8", next_side="i8", side="i8", feature="i8", old_z="f8", old_o="f8")
@@ -21,11 +21,12 @@ LEVEL = record(node="i8", next_side="i8", side="i8", feature="i8", old_z="f8", o
 class Walk(NamedTuple):
     """The path from the root to the node being visited."""
 
+    width: int  # The outputs that are explained.
     points: Floats
     point_weights: Floats
     levels: Records  # By depth.
     product: Floats  # (depth, points)
-    below: Floats  # (depth, outputs, points)
+    below: Floats  # (depth, points × outputs)
     z: Floats  # By feature; all ones between rows.
     o: Floats
     credit: Floats  # By point.
@@ -59,17 +60,17 @@ def _arrive(
     tree: Tree, outputs: Outputs, missing: int, row: Floats, walk: Walk, depth: int, index: int
 ) -> None:
     level, node, below = walk.levels[depth], tree.nodes[index], walk.below[depth]
-    for k in range(below.shape[0]):
-        for q in each(below.shape[1]):
-            below[k, q] = 0.0
+    width = walk.width
+    for j in each(len(below)):
+        below[j] = 0.0
     level.node, level.next_side = index, 0 if node.left else 2
     if node.left:
         level.side = side_of(tree, node, row, missing)
         level.feature = tree.splits[node.first_split].feature
     for j in range(outputs.first[index], outputs.first[index + 1]):
-        if outputs.column[j] < below.shape[0]:
-            for q in each(below.shape[1]):
-                below[outputs.column[j], q] = outputs.amount[j] * walk.product[depth, q]
+        column, amount = outputs.column[j], outputs.amount[j]
+        for q in range(len(walk.points) if column < width else 0):
+            below[u64(q * width + column)] = amount * walk.product[depth, q]
 
 
 @inlined
@@ -104,10 +105,17 @@ def _step_up(walk: Walk, depth: int, out: Floats) -> None:
         now, before = (o - z) / (z + (o - z) * t), (old_o - old_z) / (old_z + (old_o - old_z) * t)
         credit[q] = walk.point_weights[q] * (now - before)
     sums, parent = walk.below[depth + 1], walk.below[depth]
-    for k in range(sums.shape[0]):
+    for j in each(len(sums)):
+        parent[j] += sums[j]
+    values, width = out[feature], out.shape[1]
+    if width == 1:
         total = 0.0
-        for q in range(sums.shape[1]):
-            total += credit[q] * sums[k, q]
-            parent[k, q] += sums[k, q]
-        out[feature, k] += total
+        for q in range(len(credit)):
+            total += credit[q] * sums[q]
+        values[0] += total
+    else:
+        for q in range(len(credit)):
+            part, share = sums[q * width :], credit[q]
+            for k in each(width):
+                values[k] += share * part[k]
     walk.z[feature], walk.o[feature] = old_z, old_o

@@ -18,7 +18,7 @@ from ginitree_service.serving import Serving
 from ginitree_service.settings import Settings
 
 _SECONDS_TO_READ_A_CELL = 1e-7
-_SECONDS_TO_SEARCH_A_CELL = 1.5e-8
+_SECONDS_TO_SEARCH_A_CELL = 7e-9
 _SECONDS_FOR_ANY_TREE = 5e-4
 _SECONDS_FOR_A_ROW_IN_A_TREE = 3e-8
 # A cell is held as it was stored, as a number, as a rank and in a matrix.
