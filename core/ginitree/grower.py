@@ -1,9 +1,11 @@
 """Steering the grow kernel: its memory, its pauses, and the tree that it leaves."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ginitree import trees
 from ginitree.kernels import grow as kernel
@@ -20,12 +22,19 @@ Progress = Callable[[float], None]
 
 # The cells searched between two reports of progress: some tens of milliseconds.
 _CELLS_A_TURN = 10_000_000
+_MARGIN = 128
+
+
+def _zeros(shape: int | tuple[int, int], dtype: DTypeLike = np.float64) -> np.ndarray:
+    """With margins. Threads that write to one line of the cache would each run at half speed."""
+    size = np.dtype(dtype).itemsize * (shape if isinstance(shape, int) else math.prod(shape))
+    return np.ndarray(shape, dtype, np.zeros(size + 2 * _MARGIN, np.uint8).data, _MARGIN)
 
 
 def new_table(statistics: int, columns: int) -> Table:
     shape = (statistics, columns)
-    vectors = (np.zeros(columns) for _ in range(5))
-    return Table(np.zeros(shape), np.zeros(shape), np.zeros(shape), np.zeros(statistics), *vectors)
+    vectors = (_zeros(columns) for _ in range(5))
+    return Table(_zeros(shape), _zeros(shape), _zeros(shape), _zeros(statistics), *vectors)
 
 
 class Grower(threading.local):
@@ -42,54 +51,54 @@ class Grower(threading.local):
         self._fractional = problem.params.missing == "fractional"
 
         def indexes(count: int) -> Indexes:
-            return np.zeros(count, np.uint32)
+            return _zeros(count, np.uint32)
 
         self.table = new_table(statistics, columns)
         self.node = Loaded(
-            state=np.zeros(1, layout.NODE_STATE),
-            total=np.zeros(statistics + 1),
-            weight=np.empty(size),
+            state=_zeros(1, layout.NODE_STATE),
+            total=_zeros(statistics + 1),
+            weight=_zeros(size),
             slot=indexes(size),
-            deviation=np.empty(0 if n_classes else size),
-            share=np.empty(size if self._fractional else 0),
-            class_weight=np.empty(BANKS * n_classes),
+            deviation=_zeros(0 if n_classes else size),
+            share=_zeros(size if self._fractional else 0),
+            class_weight=_zeros(BANKS * n_classes),
             classes=indexes(n_classes),
             class_slot=indexes(n_classes),
         )
         self.work = Scratch(
-            choices=np.zeros(2, layout.CHOICE),
+            choices=_zeros(2, layout.CHOICE),
             best_levels=indexes(levels),
             features=indexes(len(features)),
-            constant=np.zeros(len(features), layout.SEGMENT),
+            constant=_zeros(len(features), layout.SEGMENT),
             ranks=indexes(size),
             bucket=indexes(size),
             positions=np.arange(max(size, len(features)), dtype=np.uint32),
             pool=indexes(size),
             spare=indexes(size),
-            segments=np.empty(min(size, MAX_SEGMENTS) + 1, layout.SEGMENT),
-            bases=np.zeros((min(size, MAX_SEGMENTS) + 1, statistics)),
+            segments=_zeros(min(size, MAX_SEGMENTS) + 1, layout.SEGMENT),
+            bases=_zeros((min(size, MAX_SEGMENTS) + 1, statistics)),
             level=indexes(columns),
             order=indexes(columns),
             lookup=indexes(columns),
-            sides=np.empty((2, size), np.uint8),
-            gaps=np.zeros(statistics),
-            direction=np.zeros(statistics),
-            keys=np.empty(columns),
+            sides=_zeros((2, size), np.uint8),
+            gaps=_zeros(statistics),
+            direction=_zeros(statistics),
+            keys=_zeros(columns),
             merged=indexes(columns),
-            agreement=np.empty(len(features)),
+            agreement=_zeros(len(features)),
             known=indexes(size if problem.params.missing == "surrogate" else 0),
         )
         room = size + 64  # Memory is only taken where it is written.
         self.tree = Tree(
-            np.zeros(room, layout.NODE),
-            np.zeros(room, layout.SPLIT),
+            _zeros(room, layout.NODE),
+            _zeros(room, layout.SPLIT),
             indexes(room),
-            np.zeros(room, layout.VALUE),
+            _zeros(room, layout.VALUE),
         )
         empty = np.empty(0)
-        spans = np.empty(room, layout.SPAN)
+        spans = _zeros(room, layout.SPAN)
         self.growth = Growth(
-            np.zeros(1, layout.COUNTS), spans, indexes(room), indexes(0), empty, empty
+            _zeros(1, layout.COUNTS), spans, indexes(room), indexes(0), empty, empty
         )
 
     def grow(self, weights: Floats, seed: int, progress: Progress | None = None) -> Tree:
