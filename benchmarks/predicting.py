@@ -31,7 +31,8 @@ def with_onnx(forest, rows):
 def compiled(forest, rows):
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         library, model = Path(folder, "forest.so"), treelite.sklearn.import_model(forest)
-        tl2cgen.export_lib(model, "gcc", library, params={"parallel_comp": 8, "quantize": 1})
+        with redirect_stdout(None):
+            tl2cgen.export_lib(model, "gcc", library, params={"parallel_comp": 8, "quantize": 1})
         predictor = tl2cgen.Predictor(library, nthread=THREADS)
     return lambda: predictor.predict(tl2cgen.DMatrix(rows))[:, 0]
 

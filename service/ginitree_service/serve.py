@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from typing import NoReturn
 
 import uvicorn
 
@@ -26,11 +27,17 @@ _BACKLOG = 2048
 # Longer than a proxy's usual minute, so that it is never this end that closes as a request comes.
 _KEEP_ALIVE_SECONDS = 75
 
+_TOLD_TO_STOP = threading.Event()
+
 
 class _Server(uvicorn.Server):
     def __init__(self, config: uvicorn.Config, stopping: threading.Event) -> None:
         super().__init__(config)
         self._stopping = stopping
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self.should_exit |= _TOLD_TO_STOP.is_set()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._stopping.set()
@@ -58,7 +65,8 @@ def run(settings: Settings) -> None:
             return
         children += _start_api_processes(settings, listener, stack)
         announce()
-        signal.pause()
+        while not _TOLD_TO_STOP.is_set():
+            signal.pause()
 
 
 def run_supervised(settings: Settings, descriptor: int) -> None:
@@ -72,7 +80,12 @@ def run_supervised(settings: Settings, descriptor: int) -> None:
 def _begin(settings: Settings) -> None:
     configure_logging(settings)
     # As a container's first process, this one would ignore a signal that it had no handler for.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGTERM, _leave)
+
+
+def _leave(*_: object) -> NoReturn:
+    _TOLD_TO_STOP.set()  # Python drops an exception that lands in a finaliser or a callback.
+    sys.exit(0)
 
 
 def _start_api_processes(

@@ -139,3 +139,22 @@ def test_help_loads_no_heavy_library():
     assert "serve" in ended.stdout
     assert "typer" in loaded
     assert not loaded & {"numpy", "pydantic", "sqlalchemy", "fastapi"}
+
+
+def test_a_sigterm_that_lands_in_a_finaliser_still_stops_the_start(tmp_path):
+    program = """
+import signal, weakref
+from ginitree_service import cli, serve
+load = serve.load_kernels
+def load_kernels(settings):
+    weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)
+    load(settings)
+serve.load_kernels = load_kernels
+cli.app()
+"""
+    command = [sys.executable, "-c", program, "serve", "--port", "0", "--data-dir", tmp_path]
+    done = subprocess.run(
+        command, env=environment(run_jobs=False), capture_output=True, timeout=120
+    )
+    assert b"Exception ignored" in done.stderr
+    assert done.returncode == 0
