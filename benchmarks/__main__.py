@@ -14,7 +14,7 @@ SUITES = [
     if "\nTABLES" in path.read_text()
 ]
 
-# Enough of them to see in two minutes that nothing has slowed down.
+# Enough of them to see in a few minutes that nothing has slowed down.
 QUICK_TABLES = ["training", "predicting", "scaling.threads", "serving.predictions"]
 
 wanted = [word for word in sys.argv[1:] if word != "--quick"]
