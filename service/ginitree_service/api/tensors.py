@@ -16,6 +16,7 @@ from ginitree_service.api.v2_schemas import Datatype, RequestInput
 from ginitree_service.tables import Table, TableError, parse_json
 from ginitree_service.tables.cells import LARGEST_EXACT
 from ginitree_service.tables.columns import Floats, plain_numbers, widened
+from ginitree_service.tables.encoder import FEW_ROWS
 from ginitree_service.tables.errors import plural, show
 
 _DTYPES: dict[str, np.dtype[Any]] = {
@@ -28,8 +29,6 @@ _DTYPES: dict[str, np.dtype[Any]] = {
 _LENGTH = struct.Struct("<I")
 # What a value takes once it is read, however few bytes it came in.
 _CELL_BYTES = 16
-# Up to this many rows the encoder goes cell by cell, which is quicker in lists.
-_FEW_ROWS = 16
 
 _Cells = list[Any] | Floats
 
@@ -54,7 +53,8 @@ def read_inputs(call: Call, inputs: Sequence[RequestInput], binary: memoryview) 
             cells = _from_binary(tensor, binary[start : start + size], size)
             start += size
         if isinstance(cells, np.ndarray):
-            cells = cells.tolist() if rows <= _FEW_ROWS else cells
+            # The encoder takes a few rows cell by cell, which is quicker in lists.
+            cells = cells.tolist() if rows <= FEW_ROWS else cells
         elif tensor.parameters and tensor.parameters.content_type == "pd_json":
             cells = _unwrapped(call, tensor, cells)
         columns.append(cells)

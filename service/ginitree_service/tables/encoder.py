@@ -20,7 +20,7 @@ from .table import Table, match_names, suggest
 Unseen = Literal["missing", "error"]
 
 # Up to this many rows, going cell by cell beats the fixed cost of array operations.
-_FEW_ROWS = 16
+FEW_ROWS = 16
 _REMEMBERED_HEADERS = 32
 
 
@@ -57,7 +57,7 @@ class Encoder:
         if not table.rows:
             return np.empty((0, len(self._slots))), []
         steps, complete = self._plans.get(table.names) or self._plan(table.names)
-        if complete and table.rows <= _FEW_ROWS and (matrix := _cell_by_cell(table, steps)):
+        if complete and table.rows <= FEW_ROWS and (matrix := _cell_by_cell(table, steps)):
             return np.array(matrix, np.float64).reshape(table.rows, -1), []
 
         warnings: list[str] = []
