@@ -7,23 +7,26 @@ import numpy as np
 
 from ginitree import sampling
 from ginitree.fitted import Fitted, Meter, Unseen
+from ginitree.grove import Grove, Stowed
 from ginitree.grower import Grower
 from ginitree.importance import corrected_decreases, mean_and_error
 from ginitree.kernels.layout import Floats
+from ginitree.kernels.predict import Packed, add_outputs
 from ginitree.params import ForestParams
-from ginitree.predictor import Predictor, Visits
+from ginitree.predictor import Visits
 from ginitree.problem import Problem
 from ginitree.pruning import Path
-from ginitree.threads import in_order
+from ginitree.threads import in_order, offer_core
 
 # Small trees go to threads in groups, as each hand-over costs about as much as a tree.
 _ROWS_A_TASK = 30_000
 
 
 class Member(NamedTuple):
-    """One tree, and what its out-of-bag rows told. The last two are empty if not asked for."""
+    """One tree, and what its out-of-bag rows told. All but the tree is empty if not asked for."""
 
-    predictor: Predictor
+    stowed: Stowed
+    packed: Packed | None
     visits: Visits
     corrected: Floats
 
@@ -36,17 +39,20 @@ def grow_members(problem: Problem, indexes: range, meter: Meter) -> Iterator[Mem
 
     def member(index: int) -> Member:
         weights, advance = bags.draw(index), meter.task()
-        tree = grower.grow(weights, sampling.stream(params.random_state, index), advance)
+        offer_core()
+        tree = grower.grow_in_place(weights, sampling.stream(params.random_state, index), advance)
         if params.ccp_alpha is not None:
             path = Path(tree, problem.risk)
             tree, _ = path.subtree(path.step_at(params.ccp_alpha))
-        predictor, visits, corrected = problem.predictor(tree), Visits.none(), np.empty(0)
+        packed, visits, corrected = None, Visits.none(), np.empty(0)
         if out_of_bag and len(rows := np.flatnonzero(weights == 0).astype(np.uint32)):
-            visits = predictor.all_visits(problem.source.matrix, rows)
+            predictor = problem.predictor(tree)
+            packed, visits = predictor.packed, predictor.all_visits(problem.source.matrix, rows)
             if params.self_evaluation:
                 corrected = corrected_decreases(problem, tree, visits)
         advance(1.0)
-        return Member(predictor, visits, corrected)
+        offer_core()
+        return Member(Stowed.of(tree), packed, visits, corrected)
 
     size = max(min(_ROWS_A_TASK // len(problem), len(indexes) // (4 * problem.threads)), 1)
     groups = (indexes[start : start + size] for start in range(0, len(indexes), size))
@@ -55,13 +61,14 @@ def grow_members(problem: Problem, indexes: range, meter: Meter) -> Iterator[Mem
 
 
 def assemble(problem: Problem, members: Iterable[Member]) -> Fitted:
-    fitted, importances = Fitted([], {}), []
+    grove, importances = Grove([]), []
+    fitted = Fitted(grove, {})
     # Untouched zeros take no memory.
     outputs, votes = np.zeros((len(problem), problem.risk.n_classes or 1)), np.zeros(len(problem))
-    for predictor, visits, corrected in members:
-        fitted.trees += predictor.trees
-        if len(visits.rows):
-            predictor.add(visits, outputs)
+    for stowed, packed, visits, corrected in members:
+        grove.stowed.append(stowed)
+        if packed:
+            add_outputs(packed, 0, *visits, outputs)
             votes[visits.rows] += 1.0  # A row that is listed twice is still counted once.
         if len(corrected):
             importances.append(corrected)

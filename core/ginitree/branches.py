@@ -13,7 +13,7 @@ from ginitree.problem import Problem
 from ginitree.threads import in_order
 
 # Below this many cells, joining the branches costs more than a second thread saves.
-_WORTH_BRANCHES = 150_000
+_WORTH_BRANCHES = 600_000
 
 
 class _Stump(NamedTuple):
@@ -54,7 +54,7 @@ def grow_in_branches(problem: Problem, seed: int, progress: Progress | None) -> 
         advance = meter.task(0 if floor else len(stump.rows))
         grower.run(advance)
         advance(1.0)
-        part, (_, spans, _, rows, *_) = grower.finish(), grower.growth
+        part, (_, spans, _, rows, *_) = trees.copied(grower.finish()), grower.growth
         nodes = part.nodes
         held = (nodes["left"] == 0) & (nodes["rows"] < floor) & (nodes["rows"] > 1)
         return part, [

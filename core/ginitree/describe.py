@@ -124,8 +124,9 @@ def nodes(model: "Model", tree_index: int, indexes: range) -> list[Node]:
 
 def summary(model: "Model") -> ModelSummary:
     prices = np.array([(model.params.feature_costs or {}).get(f.name, 1.0) for f in model.features])
-    tests = np.zeros(len(prices))
+    tests, leaves, depth = np.zeros(len(prices)), 0, 0
     for tree in model.trees:
+        leaves, depth = leaves + (len(tree.nodes) + 1) // 2, max(depth, tree.nodes["depth"].max())
         inner = np.flatnonzero(tree.nodes["left"])
         tested = tree.splits["feature"][tree.nodes["first_split"][inner]]
         tests += np.bincount(tested, tree.nodes["rows"][inner], len(prices)) / tree.nodes[0].rows
@@ -146,8 +147,8 @@ def summary(model: "Model") -> ModelSummary:
         params=model.params.model_dump(),
         rows=model.rows,
         trees=model.n_trees,
-        leaves=sum((len(tree.nodes) + 1) // 2 for tree in model.trees),
-        depth=model.predictor.depth,
+        leaves=leaves,
+        depth=int(depth),
         expected_path_length=tests.sum() / model.n_trees,
         expected_cost=(tests * prices).sum() / model.n_trees,
         evaluation=model.evaluation,

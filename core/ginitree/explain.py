@@ -58,17 +58,12 @@ def shap_values(model: "Model", matrix: Floats, threads: int | None = 1) -> Shap
             np.ones(matrix.shape[1]),
             np.empty(len(points)),
         )
-        for index, tree in enumerate(model.trees):
-            add_shap(
-                tree,
-                predictor.outputs_of(index),
-                predictor.missing,
-                matrix[rows],
-                walk,
-                values[rows],
-            )
+        packed = predictor.packed
+        for root, tree in zip(packed.roots, predictor.trees, strict=True):
+            own = packed._replace(steps=packed.steps[root:])
+            add_shap(tree, own, predictor.missing, matrix[rows], walk, values[rows])
 
-    threads = thread_count(threads, len(matrix) * sum(len(tree.nodes) for tree in model.trees))
+    threads = thread_count(threads, len(matrix) * len(predictor.packed.steps))
     block = min(max(len(matrix) // threads, 1), 64)
     share(explain, [slice(i, i + block) for i in range(0, len(matrix), block)], threads)
     values /= model.n_trees

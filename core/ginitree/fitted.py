@@ -1,6 +1,6 @@
 """What growing a tree or a forest hands over, to be made into a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
@@ -27,7 +27,7 @@ class Unseen:
 
 @dataclass
 class Fitted:
-    trees: list[Tree]
+    trees: Sequence[Tree]
     chosen: dict[str, Any]  # What `auto` settled on, by parameter.
     unseen: Unseen | None = None
     figures: dict[str, Floats] = field(default_factory=dict)

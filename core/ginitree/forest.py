@@ -7,17 +7,22 @@ import numpy as np
 
 from ginitree.bagging import Member, assemble, grow_members
 from ginitree.fitted import Fitted, Meter
+from ginitree.grove import Grove
 from ginitree.grower import Progress
-from ginitree.kernels.layout import Tree
 from ginitree.params import ForestParams
 from ginitree.pilots import best_settings, runs_pilots
 from ginitree.predictor import Visits
 from ginitree.problem import Problem
-from ginitree.storage import narrowed, trees_from_arrays, trees_to_arrays
+from ginitree.storage import trees_from_arrays, trees_to_arrays
 from ginitree.training_set import TrainingSet
 
-# What a tree's out-of-bag rows told.
-_FINDINGS = {"rows": np.uint32, "leaves": np.uint32, "shares": np.float64, "corrected": np.float64}
+# What a tree's out-of-bag rows told. A stride leads from one of those rows to the next.
+_FINDINGS = {
+    "strides": np.uint32,
+    "leaves": np.uint32,
+    "shares": np.float64,
+    "corrected": np.float64,
+}
 
 
 class Batches(NamedTuple):
@@ -49,13 +54,14 @@ def grow_batch(
 ) -> dict[str, np.ndarray]:
     """Some of a forest's trees as flat arrays, for `fit` to put together with the others."""
     problem = Problem(data, params, threads).with_params(**chosen)
-    grown: list[Tree] = []
+    grown = Grove([])
     arrays: dict[str, np.ndarray] = {}
     for index, member in enumerate(grow_members(problem, trees, Meter(progress, len(trees)))):
-        grown += member.predictor.trees
-        found: list[np.ndarray] = [*member.visits, member.corrected]
+        grown.stowed.append(member.stowed)
+        rows, leaves, shares = member.visits
+        found: list[np.ndarray] = [np.diff(rows, prepend=0), leaves, shares, member.corrected]
         parts = zip(_FINDINGS, found, strict=True)
-        arrays |= {f"{index}.{name}": narrowed(part) for name, part in parts}
+        arrays |= {f"{index}.{name}": _narrowed(part) for name, part in parts}
     return arrays | trees_to_arrays(grown)
 
 
@@ -88,9 +94,20 @@ def _settle(problem: Problem, progress: Progress) -> dict[str, Any]:
     return chosen | ({"max_features": "sqrt"} if params.max_features == "auto" else {})
 
 
+def _narrowed(numbers: np.ndarray) -> np.ndarray:
+    """In the smallest type that holds them exactly."""
+    with np.errstate(invalid="ignore"):
+        for dtype in (np.uint8, np.uint16):
+            if np.array_equal(narrow := numbers.astype(dtype), numbers):
+                return narrow
+    return numbers
+
+
 def _unpack(problem: Problem, arrays: Mapping[str, np.ndarray]) -> Iterator[Member]:
-    for index, tree in enumerate(trees_from_arrays(arrays)):
-        *visits, corrected = (
+    for index, stowed in enumerate(trees_from_arrays(arrays).stowed):
+        strides, leaves, shares, corrected = (
             arrays[f"{index}.{name}"].astype(dtype) for name, dtype in _FINDINGS.items()
         )
-        yield Member(problem.predictor(tree), Visits(*visits), corrected)
+        visits = Visits(np.cumsum(strides, dtype=np.uint32), leaves, shares)
+        packed = problem.predictor(stowed.tree()).packed if len(leaves) else None
+        yield Member(stowed, packed, visits, corrected)

@@ -1,40 +1,25 @@
 """Steering the grow kernel: its memory, its pauses, and the tree that it leaves."""
 
-import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from ginitree import trees
+from ginitree import buffers, trees
 from ginitree.kernels import grow as kernel
-from ginitree.kernels import layout
-from ginitree.kernels.categorical import FEW_LEVELS
-from ginitree.kernels.layout import Floats, Growth, Indexes, Loaded, Scratch, Table, Tree
+from ginitree.kernels.layout import Floats, Indexes, Tree
 from ginitree.kernels.null import shuffled_gains
-from ginitree.kernels.numeric import MAX_BUCKETS, MAX_SEGMENTS
 from ginitree.kernels.structure import send_gaps_to_heavier
-from ginitree.kernels.tally import BANKS
 from ginitree.problem import Problem
 
 Progress = Callable[[float], None]
 
 # The cells searched between two reports of progress: some tens of milliseconds.
 _CELLS_A_TURN = 10_000_000
-_MARGIN = 128
-
-
-def _zeros(shape: int | tuple[int, int], dtype: DTypeLike = np.float64) -> np.ndarray:
-    """With margins. Threads that write to one line of the cache would each run at half speed."""
-    size = np.dtype(dtype).itemsize * (shape if isinstance(shape, int) else math.prod(shape))
-    return np.ndarray(shape, dtype, np.zeros(size + 2 * _MARGIN, np.uint8).data, _MARGIN)
-
-
-def new_table(statistics: int, columns: int) -> Table:
-    shape = (statistics, columns)
-    vectors = (_zeros(columns) for _ in range(5))
-    return Table(_zeros(shape), _zeros(shape), _zeros(shape), _zeros(statistics), *vectors)
+# A branch is sparse once it has this share of its table's rows, if the table is larger than this:
+_SPARSE_SHARE = 1 / 5
+_CACHE_BYTES = 1_000_000
 
 
 class Grower(threading.local):
@@ -42,103 +27,99 @@ class Grower(threading.local):
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.data, self.rules = problem, problem.data, problem.rules.copy()
-        features, size = problem.data.features, len(problem)
-        n_classes = len(problem.data.leaf_factor)
-        statistics = layout.CLASSES + max(n_classes, 2)
-        levels = 1 + int(features["gap"].max(initial=0, where=features["kind"] != layout.NUMERIC))
-        # The odd 8 keeps the table's rows from landing on the same lines of the cache.
-        columns = max(MAX_BUCKETS, 2 * levels, 2**FEW_LEVELS) + 8
+        self.node, self.table, self.work = buffers.for_searching(problem)
+        self.tree, self.growth = buffers.for_growing(len(problem))
         self._fractional = problem.params.missing == "fractional"
-
-        def indexes(count: int) -> Indexes:
-            return _zeros(count, np.uint32)
-
-        self.table = new_table(statistics, columns)
-        self.node = Loaded(
-            state=_zeros(1, layout.NODE_STATE),
-            total=_zeros(statistics + 1),
-            weight=_zeros(size),
-            slot=indexes(size),
-            deviation=_zeros(0 if n_classes else size),
-            share=_zeros(size if self._fractional else 0),
-            class_weight=_zeros(BANKS * n_classes),
-            classes=indexes(n_classes),
-            class_slot=indexes(n_classes),
-        )
-        self.work = Scratch(
-            choices=_zeros(2, layout.CHOICE),
-            best_levels=indexes(levels),
-            features=indexes(len(features)),
-            constant=_zeros(len(features), layout.SEGMENT),
-            ranks=indexes(size),
-            bucket=indexes(size),
-            positions=np.arange(max(size, len(features)), dtype=np.uint32),
-            pool=indexes(size),
-            spare=indexes(size),
-            segments=_zeros(min(size, MAX_SEGMENTS) + 1, layout.SEGMENT),
-            bases=_zeros((min(size, MAX_SEGMENTS) + 1, statistics)),
-            level=indexes(columns),
-            order=indexes(columns),
-            lookup=indexes(columns),
-            sides=_zeros((2, size), np.uint8),
-            gaps=_zeros(statistics),
-            direction=_zeros(statistics),
-            keys=_zeros(columns),
-            merged=indexes(columns),
-            agreement=_zeros(len(features)),
-            known=indexes(size if problem.params.missing == "surrogate" else 0),
-        )
-        room = size + 64  # Memory is only taken where it is written.
-        self.tree = Tree(
-            _zeros(room, layout.NODE),
-            _zeros(room, layout.SPLIT),
-            indexes(room),
-            _zeros(room, layout.VALUE),
-        )
-        empty = np.empty(0)
-        spans = _zeros(room, layout.SPAN)
-        self.growth = Growth(
-            _zeros(1, layout.COUNTS), spans, indexes(room), indexes(0), empty, empty
-        )
 
     def grow(self, weights: Floats, seed: int, progress: Progress | None = None) -> Tree:
         """A tree on the rows whose weight is above zero."""
+        return trees.copied(self.grow_in_place(weights, seed, progress))
+
+    def grow_in_place(self, weights: Floats, seed: int, progress: Progress | None = None) -> Tree:
+        """The same in this thread's buffers, where it lasts until the next tree."""
         if self.problem.params.selection != "gain":
             from ginitree.selection import grow_by_tests  # It brings in scipy, which is slow.
 
             return grow_by_tests(self, weights, seed, progress)
-        self.start(np.flatnonzero(weights > 0), weights, seed)
+        self.start(None, weights, seed)
         self.run(progress)
         return self.finish()
 
     def run(self, progress: Progress | None) -> None:
         counts = self.growth.counts[0]
         size = counts.rows
-        while self.advance(_CELLS_A_TURN):
-            if progress:
-                progress(min(counts.settled / size, 1.0))
+        self._run(lambda: progress and progress(min(counts.settled / size, 1.0)))
+
+    def _run(self, report: Callable[[], object]) -> None:
+        counts, sparse = self.growth.counts[0], self._sparse_rows()
+        while True:
+            counts.sparse = sparse
+            if (status := self._advance(_CELLS_A_TURN)) == kernel.DONE:
+                return
+            if status == kernel.SPARSE:
+                with self._on_a_copy():
+                    self._run(report)
+            report()
+
+    def _sparse_rows(self) -> int:
+        data, rules, rows = self.data, self.rules[0], len(self.growth.weights)
+        # A copy takes every feature, so it pays later if a node reads only some of them.
+        unread = rules.n_features / rules.max_features
+        size = data.ranks8.nbytes + data.ranks16.nbytes + data.ranks32.nbytes + 12 * rows
+        pays = unread <= 10 and size > _CACHE_BYTES * unread**2
+        in_one_piece = rules.max_leaves == 0 and not self._fractional
+        return int(rows * _SPARSE_SHARE) if pays and in_one_piece else 0
+
+    @contextmanager
+    def _on_a_copy(self) -> Iterator[None]:
+        """Give the next branch a table of its own rows.
+
+        In the whole table they lie so far apart that each rank would be a miss of the cache.
+        """
+        data, growth, counts = self.data, self.growth, self.growth.counts[0]
+        span = growth.spans[growth.frontier[counts.frontier - 1]]
+        rows = growth.rows[span.start : span.right_end]
+        own, outside, weights = rows.copy(), counts.outside, np.empty(len(rows))
+        self.data = data._replace(
+            ranks8=np.empty((len(data.ranks8), len(rows)), np.uint8),
+            ranks16=np.empty((len(data.ranks16), len(rows)), np.uint16),
+            ranks32=np.empty((len(data.ranks32), len(rows)), np.uint32),
+            labels=np.empty_like(data.labels[: len(rows)]),
+            targets=np.empty_like(data.targets[: len(rows)]),
+        )
+        kernel.copy_rows(data, growth.weights, own, self.data, weights)
+        self.growth = growth._replace(weights=weights)
+        rows[:], counts.outside = self.work.positions[: len(rows)], counts.frontier - 1
+        try:
+            yield
+        finally:
+            self.data, self.growth = data, self.growth._replace(weights=growth.weights)
+            rows[:], counts.outside = own.take(rows), outside
 
     def start(
-        self, rows: np.ndarray, weights: Floats, seed: int, shares: Floats | None = None
+        self, rows: np.ndarray | None, weights: Floats, seed: int, shares: Floats | None = None
     ) -> None:
-        """Make the root. With fractional routing, `shares` is how much of each row is there."""
-        problem, rows = self.problem, rows.astype(np.uint32)
-        if not self._fractional:
-            shares = np.empty(0)
-        else:
+        """Make the root, of these rows or else of all that have weight.
+
+        With fractional routing, `shares` is how much of each row is there.
+        """
+        problem, work, chosen = self.problem, self.work, -1 if rows is None else len(rows)
+        rows = np.empty(len(weights), np.uint32) if rows is None else rows.astype(np.uint32)
+        growth = self.growth._replace(rows=rows, weights=weights)
+        kernel.plant(work.features, work.constant, self.tree.nodes, growth, np.uint64(seed), chosen)
+        self.growth, rows = growth, rows[: growth.counts[0].rows]
+        if self._fractional:
             shares = np.ones(len(rows)) if shares is None else shares[rows]
-        self.growth = self.growth._replace(rows=rows, shares=shares, weights=weights)
-        self.growth.counts[0] = (1, 0, 0, 0, 0, 0, len(rows), 0.0)
-        self.growth.spans[0] = (0, len(rows), 0, 0, seed, 0.0)
-        self.tree.nodes[0].depth = 0
-        self.work.features[:] = self.work.positions[: len(self.work.features)]
-        self.work.constant["end"] = 0
+            self.growth = growth._replace(rows=rows, shares=shares)
         if least := problem.params.min_impurity_decrease:
             factors = problem.split_weights(rows) / problem.target.weights[rows]
             self.rules[0].min_gain = least * (factors * weights[rows]).sum()
 
     def advance(self, cells: int) -> bool:
         """Search about this many cells, and at least one node. Returns whether work remains."""
+        return self._advance(cells) != kernel.DONE
+
+    def _advance(self, cells: int) -> int:
         while True:
             status = kernel.grow(
                 self.data,
@@ -150,11 +131,11 @@ class Grower(threading.local):
                 self.growth,
                 cells,
             )
-            if status in (kernel.DONE, kernel.PAUSED):
-                return status == kernel.PAUSED
+            if status < kernel.NEEDS_NODES:
+                return status
             self._make_room(status)
             if cells > 1:  # The budget starts afresh, so give the caller its turn.
-                return True
+                return kernel.PAUSED
 
     def finish(self) -> Tree:
         tree = self.filled()
@@ -179,7 +160,7 @@ class Grower(threading.local):
         rules.random_cuts, rules.count_rows, rules.max_surrogates = False, True, 0
         self.advance(1)
         tree = self.filled()
-        return tree if len(tree.splits) else None
+        return trees.copied(tree) if len(tree.splits) else None
 
     def shuffled_gains(
         self, rows: Indexes, weights: Floats, features: Sequence[int], shuffles: int, seed: int
@@ -194,9 +175,9 @@ class Grower(threading.local):
         return out
 
     def filled(self) -> Tree:
-        counts = self.growth.counts[0]
-        parts = zip(Tree._fields, self.tree, strict=True)
-        return Tree(*(trees.copy_records(part[: counts[name]]) for name, part in parts))
+        """The tree so far, in this thread's buffers."""
+        counts, parts = self.growth.counts[0], zip(Tree._fields, self.tree, strict=True)
+        return Tree(*(part[: counts[name]] for name, part in parts))
 
     def _make_room(self, status: int) -> None:
         def doubled(array: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A fitted tree or forest."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -12,6 +12,7 @@ from ginitree.calibration import Calibration
 from ginitree.columns import Feature, Label
 from ginitree.encoding import encode
 from ginitree.errors import InputError, NotFoundError
+from ginitree.grove import bytes_of
 from ginitree.importance import mean_and_error, ranked
 from ginitree.kernels.layout import Floats, Tree
 from ginitree.metrics import evaluate
@@ -54,7 +55,7 @@ class Model:
     classes: tuple[Label, ...] | None
     features: list[Feature]  # In order of name.
     params: Params
-    trees: list[Tree]
+    trees: Sequence[Tree]
     rows: int
     class_weight: list[float] | None
     evaluation: Evaluation | None
@@ -85,8 +86,7 @@ class Model:
     @property
     def nbytes(self) -> int:
         """The memory that it holds once it is ready to predict. Asking makes it ready."""
-        parts = [*self.trees, self.grown or (), self.predictor.packed[:3], self.predictor.outputs]
-        return sum(array.nbytes for part in parts for array in part)
+        return self.predictor.nbytes + bytes_of([self.grown] if self.grown else [])
 
     def predict(self, table: Table, threads: int | None = None) -> np.ndarray:
         """Each row's class, or its number. `table` is as in `TrainingSet`."""

@@ -9,16 +9,17 @@ import numpy as np
 from ginitree import trees
 from ginitree.columns import Feature
 from ginitree.errors import InputError
+from ginitree.grove import bytes_of, sizes_of
 from ginitree.kernels import layout
 from ginitree.kernels import predict as kernel
 from ginitree.kernels.layout import Floats, Indexes, Tree
-from ginitree.kernels.predict import LANES, Outputs, Packed
-from ginitree.kernels.structure import write_outputs
+from ginitree.kernels.predict import LANES, Packed
 from ginitree.params import Params
-from ginitree.threads import share, thread_count
+from ginitree.threads import offer_core, share, thread_count
 
 # The rows that go through all trees together: enough to pay for reading each tree from memory.
 _BLOCK_CELLS = 2**16
+_ROWS_A_TURN = 4096
 _VISITS_A_TURN = 2**20
 
 
@@ -40,33 +41,36 @@ class Predictor:
     def __init__(
         self, members: Sequence[Tree], features: Sequence[Feature], n_classes: int, params: Params
     ) -> None:
-        self.trees, self.features, self.n_classes = members, features, n_classes
-        self.missing = missing_rule(params)
+        self.features, self.n_classes, self.missing = features, n_classes, missing_rule(params)
+        # Surrogates and fractions are followed through the trees themselves.
+        self.trees = members if self.missing == layout.LEARN else list(members)
         self.smoothing = 0.0 if params.smoothing == "auto" else params.smoothing
-        self._roots = trees.starts(np.array([len(tree.nodes) for tree in members])).tolist()
-        self._size = self._roots[-1] + len(members[-1].nodes)
 
     @cached_property
     def packed(self) -> Packed:
-        steps = np.empty(self._size, kernel.STEP)
-        n_levels = np.array([len(f.categories or ()) for f in self.features], np.uint32)
-        room = kernel.WORDS_A_LEVEL * sum(len(tree.levels) for tree in self.trees)
-        levels, used, needs = np.empty(1 + room, np.uint32), 1, kernel.NUMBERS
-        for tree, root in zip(self.trees, self._roots, strict=True):
-            its_needs, used = kernel.pack(tree, n_levels, root, used, steps, levels)
-            needs = max(needs, its_needs)
-        return Packed(steps, np.array(self._roots, np.uint32), levels[:used].copy(), needs)
-
-    @cached_property
-    def outputs(self) -> Outputs:
-        members = [self._with_smoothed_values(tree) for tree in self.trees]
-        size = sum(len(tree.values) for tree in members)
-        outputs = Outputs(
-            np.zeros(self._size + 1, np.uint32), np.empty(size, np.uint32), np.empty(size)
+        sizes, n_classes = sizes_of(self.trees), self.n_classes
+        nodes, _, levels, values = sizes.sum(axis=0).tolist()
+        if self.smoothing:
+            values = (nodes + len(sizes)) // 2 * (n_classes or 1)
+        # Room for the worst case. Memory is only taken where it is written.
+        room = Packed(
+            np.empty(nodes, kernel.STEP),
+            trees.starts(sizes[:, 0]).astype(np.uint32),
+            np.empty(kernel.WORDS_A_LEVEL * levels, np.uint32),
+            np.empty(n_classes + values, layout.VALUE),
+            kernel.NUMBERS,
         )
-        for tree, root in zip(members, self._roots, strict=True):
-            write_outputs(tree, self.n_classes > 0, root, int(outputs.first[root]), outputs)
-        return outputs
+        room.outputs["label"][:n_classes], room.outputs["amount"][:n_classes] = range(n_classes), 1
+        n_levels = np.array([len(f.categories or ()) for f in self.features], np.uint32)
+        used = np.array([0, n_classes, kernel.NUMBERS], np.uint32)
+        for tree, root in zip(self.trees, room.roots.tolist(), strict=True):
+            kernel.pack(self._with_smoothed_values(tree), n_levels, n_classes > 0, root, used, room)
+        levels, values, needs = used.tolist()
+        return Packed(room.steps, room.roots, room.levels[:levels], room.outputs[:values], needs)
+
+    @property
+    def nbytes(self) -> int:
+        return bytes_of(self.trees) + sum(array.nbytes for array in self.packed[:4])
 
     def _with_smoothed_values(self, tree: Tree) -> Tree:
         if not self.smoothing:
@@ -102,7 +106,7 @@ class Predictor:
             return
         if self.missing == layout.LEARN:
             lanes = np.empty((4, LANES), np.uint32)
-            kernel.sum_trees(self.packed, self.outputs, matrix.ravel(), lanes, out)
+            kernel.sum_trees(self.packed, matrix.ravel(), lanes, out)
             return
         rows = np.arange(len(matrix), dtype=np.uint32)
         for index in range(len(self.trees)):
@@ -111,15 +115,17 @@ class Predictor:
 
     def visits(self, matrix: Floats, rows: Indexes, index: int = 0) -> Iterator[Visits]:
         """The leaves of one tree that the ascending `rows` reach, a bounded number at a time."""
-        tree = self.trees[index]
         if self.missing == layout.LEARN:
             leaves, lanes = np.empty(len(rows), np.uint32), np.empty((4, LANES), np.uint32)
-            kernel.find_leaves(
-                self.packed, index, matrix.ravel(), matrix.shape[1], rows, lanes, leaves
-            )
+            for start in range(0, len(rows), _ROWS_A_TURN):
+                turn, width = slice(start, start + _ROWS_A_TURN), matrix.shape[1]
+                kernel.find_leaves(
+                    self.packed, index, matrix.ravel(), width, rows[turn], lanes, leaves[turn]
+                )
+                offer_core()
             yield Visits(rows, leaves, np.ones(len(rows)))
             return
-        room = len(rows)
+        tree, room = self.trees[index], len(rows)
         if self.missing == layout.FRACTIONAL:
             room = min(4 * room, _VISITS_A_TURN) + len(tree.nodes)
         while len(rows):
@@ -136,11 +142,7 @@ class Predictor:
 
     def add(self, visits: Visits, out: Floats, index: int = 0) -> None:
         """Add one tree's outputs to the rows of `out` that visited it."""
-        kernel.add_outputs(self.outputs_of(index), *visits, out)
-
-    def outputs_of(self, index: int) -> Outputs:
-        """The outputs under one tree's own node numbers."""
-        return self.outputs._replace(first=self.outputs.first[self._roots[index] :])
+        kernel.add_outputs(self.packed, index, *visits, out)
 
     @cached_property
     def depth(self) -> int:

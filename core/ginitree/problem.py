@@ -14,7 +14,7 @@ from ginitree.params import ForestParams, Params, Task
 from ginitree.predictor import Predictor, missing_rule
 from ginitree.pruning import Risk
 from ginitree.ranking import rank_table
-from ginitree.threads import thread_count
+from ginitree.threads import in_background, thread_count
 from ginitree.training_set import TrainingSet, check_params
 
 _CRITERIA = {
@@ -121,6 +121,7 @@ def _rules(params: Params, data: TrainingSet) -> Records:
     both["max_surrogates"] = min(params.max_surrogates, len(data.features) - 1) * (
         params.missing == "surrogate"
     )
+    both["gives_way"] = in_background()
     rules, surrogates = both
     rules.n_features = len(data.features)
     rules.max_features = features_drawn(params, len(data.features))

@@ -46,7 +46,8 @@ def rank_table(
         if max_bins is not None:
             highest[values] = scale.highest
         filled[size], end = filled[size] + 1, values.stop
-    return Ranked((tables[1], tables[2], tables[4], lowest, highest), np.array(places), fills)
+    narrow, middle, wide = (table[: filled[size]] for size, table in tables.items())
+    return Ranked((narrow, middle, wide, lowest, highest), np.array(places), fills)
 
 
 def rank_column(column: Column, weights: Floats, max_bins: int | None) -> Scale:

@@ -6,9 +6,10 @@ import numpy as np
 
 from ginitree import describe, sampling, trees
 from ginitree.arithmetic import impurities
+from ginitree.buffers import new_table
 from ginitree.candidates import Cuts, list_cuts
 from ginitree.errors import InputError, NotFoundError
-from ginitree.grower import Grower, new_table
+from ginitree.grower import Grower
 from ginitree.kernels import layout
 from ginitree.kernels.impurity import assess_cuts
 from ginitree.kernels.layout import DEVIATION, ROWS, WEIGHT, Floats, Tree

@@ -162,6 +162,6 @@ def _refilled(problem: Problem, tree: Tree, judges_at: dict[int, Indexes], weigh
         leaf = stump.filled()
         for name in ("rows", "weight", "impurity", "n_values"):
             node[name] = leaf.nodes[0][name]
-        values.append(leaf.values)
+        values.append(trees.copy_records(leaf.values))
     tree.nodes["first_value"] = trees.starts(tree.nodes["n_values"])
     return trees.drop_unused(tree._replace(values=np.concatenate(values, dtype=layout.VALUE)))

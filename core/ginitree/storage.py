@@ -1,7 +1,7 @@
 """A model as a flat dict of numeric arrays, with a JSON header among them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from ginitree.calibration import Calibration
 from ginitree.columns import Feature
 from ginitree.errors import InputError
-from ginitree.kernels import layout
+from ginitree.grove import TYPES, Grove, Stowed, sizes_of
 from ginitree.kernels.layout import Tree
 from ginitree.params import ForestParams, TreeParams
 from ginitree.schemas import Evaluation
@@ -18,11 +18,8 @@ from ginitree.trees import starts
 if TYPE_CHECKING:
     from ginitree.model import Model
 
-FORMAT = 1
+FORMAT = 2
 
-_RECORDS = {"nodes": layout.NODE, "splits": layout.SPLIT, "values": layout.VALUE}
-# About what stays in the cache while one field after another is read.
-_NODES_AT_ONCE = 30_000
 _PLAIN = ("task", "rows", "class_weight", "warnings")
 
 
@@ -37,55 +34,35 @@ def to_arrays(model: "Model") -> dict[str, np.ndarray]:
         "trees": model.n_trees,
     }
     arrays: dict[str, np.ndarray] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
-    arrays |= trees_to_arrays(model.trees + ([model.grown] if model.grown else []))
+    arrays |= trees_to_arrays([*model.trees, model.grown] if model.grown else model.trees)
     if model.calibration:
         arrays["calibration"] = model.calibration.values
     return arrays | {f"figures.{name}": model.figures[name] for name in sorted(model.figures)}
 
 
-def trees_to_arrays(members: list[Tree]) -> dict[str, np.ndarray]:
-    arrays = {"sizes": np.array([[len(part) for part in tree] for tree in members], np.int64)}
-    step = max(_NODES_AT_ONCE // len(members[0].nodes), 1)
-    groups = [_columns(members[start : start + step]) for start in range(0, len(members), step)]
-    for name in list(groups[0]):
-        arrays[name] = np.concatenate([group.pop(name) for group in groups])  # To the widest type.
-    return arrays
+def trees_to_arrays(members: Sequence[Tree]) -> dict[str, np.ndarray]:
+    grove = Grove.of(members)
+    arrays: dict[str, np.ndarray] = {"sizes": sizes_of(grove)}
+    return arrays | {f"tree.{index}": each.content for index, each in enumerate(grove.stowed)}
 
 
-def trees_from_arrays(arrays: Mapping[str, np.ndarray]) -> list[Tree]:
+def trees_from_arrays(arrays: Mapping[str, np.ndarray]) -> Grove:
     sizes = arrays["sizes"]
-    firsts = np.cumsum(sizes, axis=0) - sizes
-    return [_tree(arrays, first, size) for first, size in zip(firsts, sizes, strict=True)]
-
-
-def _columns(members: list[Tree]) -> dict[str, np.ndarray]:
-    columns = {"levels": narrowed(np.concatenate([tree.levels for tree in members]))}
-    for part, dtype in _RECORDS.items():
-        for field in dtype.names or ():
-            if not field.startswith("first_"):  # Those follow from the counts.
-                column = np.concatenate([getattr(tree, part)[field] for tree in members])
-                columns[f"{part}.{field}"] = narrowed(column)
-    return columns
-
-
-def narrowed(column: np.ndarray) -> np.ndarray:
-    """The smallest type that holds exactly the same numbers."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        for dtype in (np.uint8, np.uint16, np.float32):
-            if np.dtype(dtype).itemsize >= column.itemsize:
-                break
-            # The head usually settles it, and saves a pass over the rest.
-            if all(np.array_equal(part.astype(dtype), part) for part in (column[:256], column)):
-                return column.astype(dtype)
-    return column
+    if "tree.0" not in arrays:
+        places = zip(np.cumsum(sizes, axis=0) - sizes, sizes, strict=True)
+        return Grove(Stowed.of(_tree_of_format_1(arrays, *place)) for place in places)
+    contents = (arrays[f"tree.{index}"] for index in range(len(sizes)))
+    # As new arrays are, even if mapped from a file. Pickle tells even equal dtypes apart.
+    plain = (np.require(content, requirements=("W", "E")).view(np.uint8) for content in contents)
+    return Grove(map(Stowed, plain, sizes.tolist()))
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
     """The fields of the model."""
     header = json.loads(arrays["header"].tobytes())
-    if header["format"] != FORMAT:
+    if header["format"] > FORMAT:
         raise InputError(
-            f"The model is in format {header['format']}, and this ginitree reads format {FORMAT}. "
+            f"The model is in format {header['format']}, and this ginitree reads up to {FORMAT}. "
             "Upgrade ginitree."
         )
     members = trees_from_arrays(arrays)
@@ -102,7 +79,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
         ],
         "params": params,
         "evaluation": header["evaluation"] and Evaluation(**header["evaluation"]),
-        "trees": members[: header["trees"]],
+        "trees": members if header["kind"] == "forest" else [members[0]],
         "grown": members[-1] if len(members) > header["trees"] else None,
         "calibration": calibration,
         "figures": {
@@ -113,14 +90,17 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
     }
 
 
-def _tree(arrays: Mapping[str, np.ndarray], firsts: np.ndarray, sizes: np.ndarray) -> Tree:
+def _tree_of_format_1(
+    arrays: Mapping[str, np.ndarray], firsts: np.ndarray, sizes: np.ndarray
+) -> Tree:
+    """That had an array for each field of the records."""
     parts = []
-    for part, first, size in zip(Tree._fields, firsts, sizes, strict=True):
-        if part not in _RECORDS:
-            parts.append(arrays[part][first : first + size].astype(np.uint32))
+    for part, dtype, first, size in zip(Tree._fields, TYPES, firsts, sizes, strict=True):
+        if not dtype.names:
+            parts.append(arrays[part][first : first + size].astype(dtype))
             continue
-        records = np.zeros(size, _RECORDS[part])
-        for field in records.dtype.names or ():
+        records = np.zeros(size, dtype)
+        for field in dtype.names:
             if owned := field.startswith("first_") and field.removeprefix("first_"):
                 records[field] = starts(arrays[f"{part}.n_{owned}s"][first : first + size])
             else:

@@ -10,12 +10,14 @@ from typing import TypeVar
 from joblib import cpu_count
 
 from ginitree.errors import InputError
+from ginitree.kernels.hints import give_way
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Below this many cells a task is mostly Python, and threads would only queue for the GIL.
 _WORTH_THREADS = 10_000
+_LOWEST_PRIORITY = 19
 
 
 @cache
@@ -27,6 +29,21 @@ def thread_count(requested: int | None, cells: int) -> int:
     if requested is not None and requested < 1:
         raise InputError(f"threads must be at least 1, or None for all cores, not {requested}.")
     return 1 if cells < _WORTH_THREADS else requested or _cores()
+
+
+def in_background() -> bool:
+    """Whether this thread runs at the lowest priority, as a worker's do."""
+    return os.getpriority(os.PRIO_PROCESS, 0) >= _LOWEST_PRIORITY
+
+
+def offer_core() -> None:
+    """For between the steps of long work, which should be well under a millisecond each.
+
+    A low priority is not enough: Linux often leaves a thread that has just woken waiting behind
+    it until the next tick, milliseconds away.
+    """
+    if in_background():
+        give_way()
 
 
 @cache

@@ -40,6 +40,9 @@ class TrainingSet:
         self.columns: list[Column] = []
         self.features: list[Feature] = []
         self.ranked: dict[object, Any] = {}  # The last ranks made, for the next fit to use again.
+        is_matrix = whole and isinstance(table, np.ndarray) and table.dtype.kind in "iuf"
+        # One pass along the rows is far quicker than one down each column.
+        complete = is_matrix and not np.isnan(np.asarray(table).min(initial=0))
         for name in sorted(given):
             column = columns.as_column(given[name], name)
             if len(column) != self.target.given_rows:
@@ -52,8 +55,9 @@ class TrainingSet:
                 column = columns.tidy(column)
                 categories = column.levels
             self.columns.append(column)
-            self.features.append(Feature(name, categories, bool(columns.is_missing(column).any())))
-        if whole and isinstance(table, np.ndarray) and table.dtype.kind in "iuf":
+            has_missing = not complete and bool(columns.is_missing(column).any())
+            self.features.append(Feature(name, categories, has_missing))
+        if is_matrix:
             self.matrix = np.require(table, np.float64, ("C", "W"))
 
     def __len__(self) -> int:

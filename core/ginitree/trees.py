@@ -6,14 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ginitree.grove import sizes_of
 from ginitree.kernels import layout, structure
 from ginitree.kernels.layout import Floats, Indexes, Records, Tree
 from ginitree.kernels.prune import shrink
+from ginitree.threads import offer_core
 
 
 def copy_records(records: Records) -> Records:
     # numpy copies records field by field; as bytes it is several times faster.
     return records.view(np.uint8).copy().view(records.dtype)
+
+
+def copied(tree: Tree) -> Tree:
+    return Tree(*map(copy_records, tree))
 
 
 def joined(arrays: Sequence[Records]) -> Records:
@@ -46,6 +52,7 @@ def node_sums(
     cells = np.bincount(leaves.astype(np.int64) * width + columns, amounts, len(tree.nodes) * width)
     sums = cells.astype(np.float64, copy=False).reshape(-1, width)
     structure.sum_upwards(tree.nodes, sums)
+    offer_core()
     return sums
 
 
@@ -111,18 +118,14 @@ def collapse(tree: Tree, stops: NDArray[np.bool_], n_classes: int) -> tuple[Tree
 
 def drop_unused(tree: Tree) -> Tree:
     """Drop the splits of leaves and the values of inner nodes, and close the gaps."""
+    order = np.arange(len(tree.nodes), dtype=np.uint32)
+    return copied(_in_order(tree, order, order))
 
-    def keep(items: Records, owners: Records, name: str, wanted: Any) -> Records:
-        counts = owners[f"n_{name}s"] = owners[f"n_{name}s"] * wanted
-        firsts = starts(counts)
-        picked = np.repeat(owners[f"first_{name}"] - firsts, counts) + np.arange(counts.sum())
-        owners[f"first_{name}"] = firsts
-        return np.asarray(np.take(items, picked.astype(np.int64)))
 
-    inner = tree.nodes["left"] > 0
-    splits = keep(tree.splits, tree.nodes, "split", inner)
-    levels = keep(tree.levels, splits, "level", True)
-    return Tree(tree.nodes, splits, levels, keep(tree.values, tree.nodes, "value", ~inner))
+def _in_order(tree: Tree, order: Indexes, places: Indexes) -> Tree:
+    room = Tree(*map(np.empty_like, tree))
+    sizes = len(order), *structure.copy_nodes(tree, order, places, room)
+    return Tree(*(part[:size] for part, size in zip(room, sizes, strict=True)))
 
 
 def grafted(parts: Sequence[Tree], stumps: Sequence[int]) -> Tree:
@@ -130,7 +133,7 @@ def grafted(parts: Sequence[Tree], stumps: Sequence[int]) -> Tree:
 
     `stumps` gives those leaves, by their place in all the parts' nodes laid end to end.
     """
-    sizes = np.array([[len(array) for array in part] for part in parts])
+    sizes = sizes_of(parts)
     firsts = np.cumsum(sizes, axis=0) - sizes
     nodes, splits, levels, values = (joined(arrays) for arrays in zip(*parts, strict=True))
     shifts = np.repeat(firsts.astype(np.uint32), sizes[:, 0], axis=0).T
@@ -143,9 +146,7 @@ def grafted(parts: Sequence[Tree], stumps: Sequence[int]) -> Tree:
     order, places = np.empty((2, len(nodes)), np.uint32)
     order = order[: structure.growing_order(nodes, order, places)]
     places[order] = np.arange(len(order))
-    nodes = np.take(nodes, order)
-    nodes["left"] = places[nodes["left"]]
-    return drop_unused(Tree(nodes, splits, levels, values))
+    return _in_order(Tree(nodes, splits, levels, values), order, places)
 
 
 def send_gaps_like(tree: Tree, fills: Floats) -> None:

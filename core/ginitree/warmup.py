@@ -6,6 +6,7 @@ from ginitree.arithmetic import impurity_report
 from ginitree.explain import shap_values
 from ginitree.fitting import fit
 from ginitree.grower import Grower
+from ginitree.kernels.grow import copy_rows
 from ginitree.kernels.jit import cache_folder
 from ginitree.kernels.null import chance_of_gain
 from ginitree.kernels.prune import squared_losses
@@ -35,9 +36,9 @@ def warm_up() -> None:
     shap_values(forest, data.matrix)
     # Called directly: the tests that use these kernels would bring in scipy, which is slow.
     chance_of_gain(1.0, 1, np.ones(2, np.uint32), np.zeros(2))
-    Grower(Problem(data, TreeParams())).shuffled_gains(
-        np.arange(12, dtype=np.uint32), x + 1, [0], 0, 0
-    )
+    problem, rows = Problem(data, TreeParams()), np.arange(12, dtype=np.uint32)
+    Grower(problem).shuffled_gains(rows, x + 1, [0], 0, 0)
+    copy_rows(problem.data, x, rows[:0], problem.data, x)
     squared_losses(np.zeros((1, 1)), np.zeros((1, 2)), np.zeros(1))
     grafted(tree.trees, [])
     impurity_report([[1, 2]])

@@ -66,7 +66,8 @@ def test_a_forest_grown_in_batches_is_the_same_forest(options):
     ],
 )
 @pytest.mark.parametrize("n_classes", [None, 3])
-def test_a_large_tree_is_the_same_on_any_number_of_threads(options, n_classes):
+def test_a_large_tree_is_the_same_on_any_number_of_threads(options, n_classes, monkeypatch):
+    monkeypatch.setattr("ginitree.branches._WORTH_BRANCHES", 0)
     columns, y, w = random_table(np.random.default_rng(2), 31_000, n_classes, levels=20)
     task = "classification" if n_classes else "regression"
     data, params = TrainingSet(columns, y, weight=w, task=task), TreeParams(**TEXTBOOK | options)

@@ -9,6 +9,7 @@ from ginitree.export.conditions import conditions
 from ginitree.export.outline import interleave
 from ginitree.export.reading import PLAIN, Reading
 from ginitree.export.words import Words
+from ginitree.grove import sizes_of
 from ginitree.model import Model
 
 _STYLE = """\
@@ -32,7 +33,7 @@ def to_dot(
     left, offsets = nodes["left"][shown].astype(np.int64), joined.roots[owners[shown]]
     inner = left > 0
     opened = inner if max_depth is None else inner & (nodes["depth"][shown] < max_depth)
-    ids = np.array([str(index) for index in range(max(len(t.nodes) for t in model.trees))], object)
+    ids = np.array([str(index) for index in range(sizes_of(model.trees)[:, 0].max())], object)
 
     decisions, answers, shares = (column[shown[~inner]] for column in words.answers())
     head, foot = np.full(len(shown), "…", object), np.full(len(shown), '"];\n', object)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ginitree import trees
+from ginitree.grove import sizes_of
 from ginitree.kernels.layout import Tree
 
 Integers = NDArray[np.int64]
@@ -20,14 +21,9 @@ class Joined(NamedTuple):
 
     @classmethod
     def of(cls, members: Sequence[Tree]) -> Self:
-        sizes = np.array([[len(part) for part in member] for member in members])
+        sizes = sizes_of(members)
         firsts = np.cumsum(sizes, axis=0) - sizes
-        tree = Tree(
-            *(
-                np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
-                for parts in zip(*members, strict=True)
-            )
-        )
+        tree = Tree(*map(trees.joined, zip(*members, strict=True)))
         left = tree.nodes["left"]
         left[:] = np.where(left, left + np.repeat(firsts[:, 0], sizes[:, 0]), 0)
         number_runs(tree)

@@ -7,8 +7,10 @@ import numpy as np
 from ginitree.errors import InputError
 from ginitree.export.joined import Integers, run_owners
 from ginitree.kernels.layout import Floats
+from ginitree.kernels.predict import output_places
 from ginitree.model import Model
 from ginitree.predictor import decide
+from ginitree.trees import starts
 
 MAX_CELLS = 2**27
 
@@ -19,12 +21,16 @@ class Leaves(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        first, column, amount = model.predictor.outputs
-        counts, n_classes = np.diff(first), len(model.classes or ())
+        packed, n_classes = model.predictor.packed, len(model.classes or ())
+        leaves = np.flatnonzero(packed.steps["left"] == np.arange(len(packed.steps)))
+        first, counts = np.zeros((2, len(packed.steps)), np.int64)
+        first[leaves], counts[leaves] = output_places(packed.steps["bits"][leaves].view(np.int64))
         width, owners = n_classes or 1, run_owners(counts)
+        outputs = packed.outputs[(first - starts(counts))[owners] + np.arange(len(owners))]
+        column, amount = outputs["label"], outputs["amount"]
         rows = np.zeros(len(counts), np.int64)
         # Most of a forest's leaves hold one class, and these need no sorting to be matched.
-        pure = (amount == 1) & (counts[owners] == 1) & bool(n_classes)
+        pure = first[owners] < n_classes
         rows[owners[pure]] = column[pure]
         mixed, places = np.unique(owners[~pure], return_inverse=True)
         refuse_past_limit(len(mixed) * width)

@@ -87,7 +87,7 @@ class Words:
         """For each node, if it is a leaf: its class's index, its answer and its probabilities."""
         model, leaves = self._model, Leaves.of(self._model)
         outputs, decisions = leaves.answers(model)
-        start = sum(len(tree.nodes) for tree in model.trees[: self.numbers[0]])
+        start = int(model.predictor.packed.roots[self.numbers[0]])
         rows = leaves.rows[start : start + len(self.joined.tree.nodes)]
         if model.classes is None:
             means = spelled(rows, lambda row: plain_number("", outputs[row, 0]))

@@ -113,7 +113,7 @@ def _handicap(about: Record, rules: Record, node: Loaded, count: int) -> float:
     state = node.state[0]
     if state.row_weight == 0.0:
         squares = 0.0
-        for i in range(state.size):
+        for i in range(state.loaded):
             squares += node.weight[i] * node.weight[i]
         state.row_weight = squares / node.total[WEIGHT]
     return float(rules.handicap * (count - 2) * state.row_weight * state.cost / node.total[WEIGHT])

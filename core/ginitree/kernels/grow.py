@@ -1,5 +1,7 @@
 """The one grower. It opens nodes (search, then partition) and gives the best of them children."""
 
+import numpy as np
+
 from ginitree.kernels.jit import entry, inlined, spliced
 from ginitree.kernels.layout import (
     BEST,
@@ -16,13 +18,17 @@ from ginitree.kernels.layout import (
     VARIANCE,
     WEIGHT,
     Data,
+    Floats,
     Growth,
+    Indexes,
     Loaded,
     Record,
     Records,
     Scratch,
     Table,
     Tree,
+    i64,
+    u32,
 )
 from ginitree.kernels.partition import (
     partition,
@@ -32,12 +38,15 @@ from ginitree.kernels.partition import (
     weigh_sides,
 )
 from ginitree.kernels.random import mix
-from ginitree.kernels.search import search_node
+from ginitree.kernels.search import OVERHEAD_CELLS, search_node
 from ginitree.kernels.sorting import pop, push
 from ginitree.kernels.surrogates import add_surrogates
-from ginitree.kernels.tally import load_node
+from ginitree.kernels.tally import gather, load_node
 
-DONE, PAUSED, NEEDS_NODES, NEEDS_SPLITS, NEEDS_LEVELS, NEEDS_VALUES, NEEDS_ROWS = range(7)
+DONE, PAUSED, SPARSE = range(3)
+NEEDS_NODES, NEEDS_SPLITS, NEEDS_LEVELS, NEEDS_VALUES, NEEDS_ROWS = range(3, 8)
+# So few stay in the cache however far apart they lie.
+_FEW_ROWS = 1000
 
 
 @entry
@@ -53,15 +62,18 @@ def grow(
 ) -> int:
     """Grow until the tree is done, an array is full, or `budget` cells have been searched.
 
-    A pause always comes just before a node is opened. `all_rules` holds the tree's rules and
-    those of the search for surrogates.
+    It also stops before a sparse branch, and at the end of one. A pause always comes just before
+    a node is opened. `all_rules` holds the tree's rules and those of the search for surrogates.
     """
     rules, counts = all_rules[0], growth.counts[0]
     while True:
         if counts.opened == counts.nodes:
-            if counts.frontier == 0 or counts.nodes == 2 * rules.max_leaves - 1:
+            if counts.frontier == counts.outside or counts.nodes == 2 * rules.max_leaves - 1:
                 return DONE
-            _add_children(tree, growth)
+            span = growth.spans[growth.frontier[counts.frontier - 1]]
+            if _FEW_ROWS <= span.right_end - span.start <= counts.sparse:
+                return SPARSE
+            _add_children(rules, tree, growth)
         span = growth.spans[counts.opened]
         size = span.end - span.start
         if budget <= 0:
@@ -77,13 +89,50 @@ def grow(
         if rules.missing == FRACTIONAL and counts.rows + 2 * size > len(growth.rows):
             return NEEDS_ROWS
         _open(data, all_rules, node, table, work, tree, growth)
-        budget -= (size + 64) * (rules.max_features + 1)
+        budget -= (size + OVERHEAD_CELLS) * (rules.max_features + 1)
+
+
+@entry
+def plant(
+    features: Indexes,
+    constant: Records,
+    nodes: Records,
+    growth: Growth,
+    seed: np.uint64,
+    chosen: int,
+) -> None:
+    """Make a root of the first `chosen` of `growth.rows`, or with -1 of all rows with weight."""
+    size = u32(max(chosen, 0))
+    for row in range(len(growth.weights) if chosen < 0 else 0):
+        growth.rows[size] = row
+        size = u32(size + (growth.weights[row] > 0.0))
+    for feature in range(len(features)):
+        features[feature], constant[feature].end = feature, 0
+    counts, span = growth.counts[0], growth.spans[0]
+    counts.opened = counts.splits = counts.levels = counts.values = counts.frontier = 0
+    counts.nodes, counts.rows, counts.settled, counts.sparse = 1, size, 0.0, 0
+    span.start, span.end, span.seed, nodes[0].depth = 0, size, seed, 0
+
+
+@entry
+def copy_rows(data: Data, weights: Floats, rows: Indexes, part: Data, its_weights: Floats) -> None:
+    gather(weights, rows, its_weights)
+    gather(data.labels, rows[: len(part.labels)], part.labels)
+    gather(data.targets, rows[: len(part.targets)], part.targets)
+    for column in range(len(data.ranks8)):
+        gather(data.ranks8[column], rows, part.ranks8[column])
+    for column in range(len(data.ranks16)):
+        gather(data.ranks16[column], rows, part.ranks16[column])
+    for column in range(len(data.ranks32)):
+        gather(data.ranks32[column], rows, part.ranks32[column])
 
 
 @inlined
-def _add_children(tree: Tree, growth: Growth) -> None:
+def _add_children(rules: Record, tree: Tree, growth: Growth) -> None:
     counts, spans = growth.counts[0], growth.spans
-    parent, left = pop(growth.frontier, counts.frontier, spans), counts.nodes
+    parent, left = i64(growth.frontier[counts.frontier - 1]), counts.nodes
+    if rules.max_leaves > 0:
+        parent = pop(growth.frontier, counts.frontier, spans)
     tree.nodes[parent].left = left
     spans[left].start, spans[left].end = spans[parent].start, spans[parent].end
     spans[left + 1].start, spans[left + 1].end = spans[parent].right_start, spans[parent].right_end
@@ -130,8 +179,6 @@ def _open(
     if not splits:
         counts.settled += made.rows
         return
-    # The newest node first is depth first, which keeps the rows in the processor's cache.
-    span.priority = work.choices[BEST].score if rules.max_leaves > 0 else index
     sides = work.sides[0]
     record_split(data, work, tree, counts, rows, sides)
     split = tree.splits[made.first_split]
@@ -153,7 +200,10 @@ def _open(
         span.right_start, span.right_end = span.start + partition(rows, sides, work.spare), span.end
         span.end = span.right_start
     made.n_splits = counts.splits - made.first_split
-    push(growth.frontier, counts.frontier, growth.spans, index)
+    # The newest node first is depth first, which keeps the rows in the processor's cache.
+    growth.frontier[counts.frontier], span.priority = index, work.choices[BEST].score
+    if rules.max_leaves > 0:
+        push(growth.frontier, counts.frontier, growth.spans, index)
     counts.frontier += 1
 
 

@@ -66,15 +66,20 @@ def cache_folder() -> Path:
     return folder
 
 
-def entry(function: Function) -> Function:
+def entry(function: Function, *, nogil: bool = True) -> Function:
     """A kernel that Python calls. It is cached on disk, with everything that it calls."""
     # numba reads the setting as it decorates, so other libraries keep their own.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
     try:
-        ENTRIES.append(numba.njit(cache=True, **_OPTIONS)(function))
+        ENTRIES.append(numba.njit(cache=True, **_OPTIONS | {"nogil": nogil})(function))
     finally:
         numba.config.CACHE_DIR = previous
     return cast(Function, ENTRIES[-1])
+
+
+def brief(function: Function) -> Function:
+    """An entry that keeps the GIL, as getting it back would take far longer than the kernel."""
+    return entry(function, nogil=False)
 
 
 def inlined(function: Function) -> Function:

@@ -107,6 +107,7 @@ RULES = record(
     in_order="?",  # Take the features as they are listed, with no drawing.
     must_gain="?",  # Ignore the cuts that gain nothing.
     table_only="?",  # The tree will meet only the table's rows, as a fold's does.
+    gives_way="?",  # Offer the core to other threads, several times a millisecond.
     n_features="i8",
     max_features="i8",
     max_depth="i8",
@@ -120,7 +121,7 @@ RULES = record(
 )
 # A node's "cost" is its weight times its impurity, and gains are in the same unit.
 NODE_STATE = record(
-    size="i8",  # The rows that are loaded.
+    loaded="i8",  # The number of rows.
     width="i8",  # The length of its statistics: classes that it lacks get no place.
     cost="f8",
     centre="f8",  # The mean target, for regression.
@@ -130,6 +131,7 @@ NODE_STATE = record(
     start="i8",
     end="i8",
     random="u8",
+    effort="i8",  # The cells searched since the core was last offered.
 )
 CHOICE = record(feature="i8", score="f8", gain="f8", cut="i8", missing="i8", n_levels="i8")
 BEST, TRIAL = range(2)
@@ -164,9 +166,23 @@ class Table(NamedTuple):
     spare: Floats
 
 
+class Screen(NamedTuple):
+    """Four features side by side. All but `features` and `fair` hold quads."""
+
+    features: Indexes
+    facts: Floats
+    ranks: Indexes  # By position in the node.
+    places: Indexes
+    sums: Floats  # By bucket and class.
+    scores: Floats  # By bucket: the gain of the cut before it, or if it merges values its ceiling.
+    left: Floats  # By class.
+    fair: Floats  # Each class's share of the node.
+
+
 class Scratch(NamedTuple):
     """Room for one thread's search."""
 
+    screen: Screen
     choices: Records
     best_levels: Indexes
     features: Indexes  # In the order drawn.
@@ -200,6 +216,8 @@ COUNTS = record(
     values="i8",
     frontier="i8",
     rows="i8",
+    outside="i8",  # The nodes on the frontier that are no part of the branch being grown.
+    sparse="i8",  # A branch of at most this many rows is worth a table of its own.
     settled="f8",  # Rows that have reached their leaf.
 )
 
@@ -209,7 +227,7 @@ class Growth(NamedTuple):
 
     counts: Records  # How much of each array is in use.
     spans: Records  # Where each node's rows lie.
-    frontier: Indexes  # A heap of the nodes that have a split but no children yet.
+    frontier: Indexes  # The nodes with a split but no children yet: a stack, or best first a heap.
     rows: Indexes
     shares: Floats  # Beside `rows`; empty unless routing is fractional.
     weights: Floats  # By row of the table: its weight times the number of times drawn.

@@ -29,10 +29,10 @@ from ginitree.kernels.layout import (
 from ginitree.kernels.random import uniform
 from ginitree.kernels.tally import (
     balance_bonus,
+    extent,
     first_statistic,
     gather,
     set_total,
-    span_from,
     tally,
 )
 
@@ -45,37 +45,30 @@ _LARGEST = 1e300
 
 @inlined
 def search_numeric(
-    data: Data, rules: Record, node: Loaded, table: Table, work: Scratch, feature: int, size: int
+    data: Data,
+    rules: Record,
+    node: Loaded,
+    table: Table,
+    work: Scratch,
+    feature: int,
+    narrowed: bool,
 ) -> bool:
     """Better the trial choice if this feature can, given its ranks in `work.ranks`.
 
+    If the search has been `narrowed`, only segment 1 is left to look at, and there are no gaps.
     Returns False if the feature holds one value, and so cannot split any descendant either.
     """
-    gap, width = data.features[feature].gap, node.state[0].width
+    gap, width, size = data.features[feature].gap, node.state[0].width, node.state[0].loaded
     positions, ranks = work.positions[:size], work.ranks[:size]
-    low, high, has_gaps = _extent(ranks, gap)
+    low, high, has_gaps = (0, 0, False) if narrowed else extent(ranks, gap)
     learns = has_gaps and rules.missing == LEARN
-    if low > high or (low == high and not learns):
+    if not narrowed and (low > high or (low == high and not learns)):
         return False
+    set_total(node, table, -1)
     base = work.bases[0]  # Always zero: segments start from 1.
-    start = waiting = looks = i64(0)
+    start, waiting, whole_node = i64(0), i64(narrowed), not narrowed
     while True:
-        whole_node = looks == 0
-        if rules.random_cuts:
-            cut = _random_cut(data, feature, low, high, uniform(node.state[0]))
-            count, shift = _two_buckets(ranks, gap, cut, high, work), i64(-1)
-        else:
-            count, shift = _assign_buckets(ranks, gap, low, high, width, work)
-        tally(rules, node, positions, work.bucket, count + 1, table.buckets)
-        if whole_node:
-            set_total(node, table, 0 if has_gaps and not learns else -1)
-            for k in range(width if learns else 0):
-                work.gaps[k] = table.buckets[k, 0]
-        _try_cuts(rules, node, table, work, base, count, low, shift, learns, whole_node)
-        if shift > 0:
-            waiting = _open_buckets(rules, node, table, work, positions, count, start, waiting)
-        looks, high = looks + 1, low
-        while low == high:
+        while low >= high and not whole_node:
             if waiting == 0:
                 return True
             base, start = work.bases[waiting], work.segments[waiting].start
@@ -83,17 +76,21 @@ def search_numeric(
             ranks = work.spare[: len(positions)]
             waiting -= 1
             gather(work.ranks, positions, ranks)
-            low, high, _ = _extent(ranks, gap)
-
-
-@inlined
-def _extent(ranks: Indexes, gap: int) -> tuple[int, int, bool]:
-    """The lowest and highest rank of a value, and whether there are gaps too."""
-    low, high = span_from(ranks, 0)
-    has_gaps = high == gap
-    if has_gaps:
-        high = u32(span_from(ranks, gap)[1] + gap)
-    return (i64(low) if low < gap else gap + 1), i64(high), has_gaps
+            low, high, _ = extent(ranks, gap)
+        if rules.random_cuts:
+            cut = _random_cut(data, feature, low, high, uniform(node.state[0]))
+            count, shift = _two_buckets(ranks, gap, cut, high, work), i64(-1)
+        else:
+            count, shift = _assign_buckets(ranks, gap, low, high, width, work)
+        tally(rules, node, positions, work.bucket, count + 1, table.buckets)
+        if whole_node and has_gaps:
+            set_total(node, table, -1 if learns else 0)
+            for k in range(width if learns else 0):
+                work.gaps[k] = table.buckets[k, 0]
+        _try_cuts(rules, node, table, work, base, count, low, shift, learns, whole_node)
+        if shift > 0:
+            waiting = _open_buckets(rules, node, table, work, positions, count, start, waiting)
+        whole_node, high = False, low
 
 
 @inlined

@@ -15,12 +15,14 @@ from ginitree.kernels.layout import (
     Growth,
     Indexes,
     Record,
+    Records,
     Scratch,
     Tree,
     i64,
     u32,
+    u64,
 )
-from ginitree.kernels.tally import gather_ranks, span_from
+from ginitree.kernels.tally import gather_ranks
 
 _LOWEST = float(np.finfo(np.float64).min)
 # A sliver of a row this thin is dropped: weights must stay clear of zero.
@@ -42,21 +44,28 @@ def thresholds_between(below: Floats, above: Floats, out: Floats) -> None:
 
 
 @inlined
-def mark_sides(data: Data, work: Scratch, rows: Indexes, sides: Bytes) -> None:
-    """The side that the best choice sends each row to. Leaves the ranks in `work.ranks`."""
+def _mark_cut(
+    ranks: Records, rows: Indexes, cut: int, gap: int, missing: int, sides: Bytes
+) -> tuple[int, int]:
+    """Returns the rows' nearest ranks below and above the cut. Above, it may be a gap's."""
+    start, nearest, farthest = u32(cut + 1), u32(0xFFFFFFFF), u32(0)
+    for i in range(len(rows)):
+        rank = u32(ranks[rows[i]])
+        sides[i] = (rank >= start) + (missing - 1) * (rank == gap)
+        past = u32(rank - start)  # Wrapped round, so that the ranks below come last.
+        nearest, farthest = min(nearest, past), max(farthest, past)
+    return u32(farthest + start), u32(nearest + start)
+
+
+@inlined
+def _mark_levels(work: Scratch, size: int, sides: Bytes) -> None:
     choice, ranks = work.choices[BEST], work.ranks
-    gap, missing = u32(data.features[choice.feature].gap), np.uint8(choice.missing)
-    gather_ranks(data, choice.feature, rows, ranks)
-    if data.features[choice.feature].kind == NUMERIC:
-        cut = u32(choice.cut)
-        for i in each(len(rows)):
-            sides[i] = missing if ranks[i] == gap else np.uint8(ranks[i] > cut)
-        return
+    missing = np.uint8(choice.missing)
     # The lookup rests at zero, so it holds each side's difference from that of a gap.
     levels = work.best_levels[: choice.n_levels]
     for j in range(len(levels)):
         work.lookup[levels[j] >> 1] = (levels[j] & 1) ^ missing
-    for i in range(len(rows)):
+    for i in range(size):
         sides[i] = work.lookup[ranks[i]] ^ missing
     for j in range(len(levels)):
         work.lookup[levels[j] >> 1] = 0
@@ -67,7 +76,6 @@ def record_split(
     data: Data, work: Scratch, tree: Tree, counts: Record, rows: Indexes, sides: Bytes
 ) -> None:
     """Add the best choice to the tree's splits, and mark the side of each row."""
-    mark_sides(data, work, rows, sides)
     choice, split = work.choices[BEST], tree.splits[counts.splits]
     about = data.features[choice.feature]
     split.feature, split.missing, split.reverse = choice.feature, choice.missing, False
@@ -78,11 +86,17 @@ def record_split(
     counts.splits += 1
     counts.levels += choice.n_levels
     if about.kind != NUMERIC:
+        gather_ranks(data, choice.feature, rows, work.ranks)
+        _mark_levels(work, len(rows), sides)
         return
-    start = min(choice.cut, about.gap - 1) + 1
-    nearest, farthest = span_from(work.ranks[: len(rows)], start)
-    below, above = u32(farthest + start), u32(nearest + start)
-    if above < start or above == about.gap:
+    cut, column = min(choice.cut, about.gap - 1), u64(about.column)
+    if about.rank_bytes == 1:
+        below, above = _mark_cut(data.ranks8[column], rows, cut, about.gap, choice.missing, sides)
+    elif about.rank_bytes == 2:
+        below, above = _mark_cut(data.ranks16[column], rows, cut, about.gap, choice.missing, sides)
+    else:
+        below, above = _mark_cut(data.ranks32[column], rows, cut, about.gap, choice.missing, sides)
+    if above <= cut or above == about.gap:
         split.threshold = np.inf  # Every value goes left: the split is on missingness.
     else:
         first = about.first_value

@@ -5,10 +5,11 @@
 `wander` follows surrogates and fractions, one row at a time.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ginitree.kernels.hints import prefetch
 from ginitree.kernels.jit import called, each, entry, inlined
 from ginitree.kernels.layout import (
     FRACTIONAL,
@@ -26,7 +27,7 @@ from ginitree.kernels.layout import (
 )
 
 # A step is 16 bytes. `test` holds the feature, above flags for what sends a row right.
-# A leaf is a step that always leads to itself.
+# A leaf always leads to itself: its threshold is a NaN, whose spare bits place its outputs.
 STEP = np.dtype(
     (
         np.record,
@@ -39,12 +40,15 @@ STEP = np.dtype(
 )
 _ABOVE, _GAP, _IN_MASK, _IN_WORDS, _IN_LIST, _UNLISTED = 1, 2, 4, 8, 16, 32
 _FLAG_BITS = 6
+_NAN = 0x7FF8 << 48
 MASK_LEVELS = 63
 # A few levels out of thousands stay a list, so that memory follows the size of the tree.
 WORDS_A_LEVEL = 8
 LANES = 256
+# Of a row that is picked out of a table. A longer row is mostly not read.
+_PREFETCHED_CELLS = 64
 # What steps must be ready for. Each adds work to the one before.
-NUMBERS, GAPS, MASKS, LISTS = range(4)
+NUMBERS, GAPS, CATEGORIES = range(3)
 
 
 class Packed(NamedTuple):
@@ -53,64 +57,87 @@ class Packed(NamedTuple):
     steps: Records
     roots: Indexes
     levels: Indexes
+    # What leaves add to a prediction. Entry k is all of class k, for every pure leaf to share.
+    outputs: Records
     needs: int
-
-
-class Outputs(NamedTuple):
-    """What leaves add to a prediction: entries `first[n]` to `first[n + 1]` for node n."""
-
-    first: Indexes
-    column: Indexes
-    amount: Floats
 
 
 @entry
 def pack(
-    tree: Tree, n_levels: Indexes, root: int, used: int, steps: Records, levels: Indexes
-) -> tuple[int, int]:
-    """Write a tree's steps from index `root`, and its long sets of levels from `used`.
+    tree: Tree, n_levels: Indexes, as_shares: bool, root: int, used: Indexes, packed: Packed
+) -> None:
+    """Write a tree's steps from index `root`. `n_levels` is each feature's count of categories.
 
-    `n_levels` is each feature's count of categories. Returns what the steps need, and where
-    `levels` is next free.
+    `used` holds where the levels and the outputs are next free, and what the steps so far need.
     """
-    needs = NUMBERS
     for index in range(len(tree.nodes)):
-        node, step = tree.nodes[index], steps[root + index]
+        node, step = tree.nodes[index], packed.steps[root + index]
         if node.left == 0:
-            step.threshold, step.test, step.left = np.inf, 0, root + index
+            step.test, step.left = 0, root + index
+            values = tree.values[node.first_value : node.first_value + node.n_values]
+            step.bits = _NAN | len(values) << 32 | _place_outputs(values, as_shares, used, packed)
             continue
         split = tree.splits[node.first_split]
         step.test, step.left = split.feature << _FLAG_BITS | split.missing * _GAP, root + node.left
-        others = i64(split.missing if split.others == UNDECIDED else split.others)
-        listed = tree.levels[split.first_level : split.first_level + split.n_levels]
-        count = i64(n_levels[split.feature])
-        words = count // 32 + 1
-        if len(listed) == 0:
+        if split.n_levels == 0:
             step.threshold = split.threshold
             step.test |= _ABOVE
-        elif count <= MASK_LEVELS:
-            # One bit a level, set if it goes right. The last is where gaps land, and stays clear.
-            mask = -others & (2**MASK_LEVELS - 1)
-            for level in listed:
-                mask ^= i64((level & 1) ^ others) << (level >> 1)
-            step.bits, needs = mask, max(needs, MASKS)
-            step.test |= _IN_MASK
-        elif words <= WORDS_A_LEVEL * len(listed):
-            # The same over several words.
-            for j in range(words):
-                levels[used + j] = -others & (
-                    0xFFFFFFFF if j < words - 1 else (1 << count % 32) - 1
-                )
-            for level in listed:
-                levels[used + (level >> 6)] ^= ((level & 1) ^ others) << ((level >> 1) & 31)
-            step.bits, needs, used = used << 32 | count, LISTS, used + words
-            step.test |= _IN_WORDS
         else:
-            for j in range(len(listed)):
-                levels[used + j] = listed[j]
-            step.bits, needs, used = used << 32 | len(listed), LISTS, used + len(listed)
-            step.test |= _IN_LIST | others * _UNLISTED
-    return needs, used
+            listed = tree.levels[split.first_level : split.first_level + split.n_levels]
+            others = i64(split.missing if split.others == UNDECIDED else split.others)
+            count = i64(n_levels[split.feature])
+            used[0] += _place_levels(step, listed, others, count, i64(used[0]), packed.levels)
+            used[2] = CATEGORIES
+
+
+@inlined
+def _place_outputs(values: Records, as_shares: bool, used: Indexes, packed: Packed) -> int:
+    if as_shares and len(values) == 1:
+        return i64(values[0].label)
+    first, whole = i64(used[1]), 0.0
+    for value in values:
+        whole += value.amount
+    for j in range(len(values)):
+        output = packed.outputs[first + j]
+        output.label = values[j].label
+        output.amount = values[j].amount / whole if as_shares else values[j].amount
+    used[1] += len(values)
+    return first
+
+
+@inlined
+def _place_levels(
+    step: Record, listed: Indexes, others: int, count: int, first: int, levels: Indexes
+) -> int:
+    """Give a step its set of levels. Returns how much of `levels` that took, from `first`."""
+    if count <= MASK_LEVELS:
+        # One bit a level, set if it goes right. The last is where gaps land, and stays clear.
+        mask = -others & (2**MASK_LEVELS - 1)
+        for level in listed:
+            mask ^= i64((level & 1) ^ others) << (level >> 1)
+        step.bits, step.test = mask, step.test | _IN_MASK
+        return 0
+    words = count // 32 + 1
+    if words <= WORDS_A_LEVEL * len(listed):
+        # The same over several words.
+        for j in range(words):
+            levels[first + j] = -others & (0xFFFFFFFF if j < words - 1 else (1 << count % 32) - 1)
+        for level in listed:
+            levels[first + (level >> 6)] ^= ((level & 1) ^ others) << ((level >> 1) & 31)
+        step.bits, step.test = first << 32 | count, step.test | _IN_WORDS
+        return words
+    for j in range(len(listed)):
+        levels[first + j] = listed[j]
+    step.bits, step.test = first << 32 | len(listed), step.test | _IN_LIST | others * _UNLISTED
+    return len(listed)
+
+
+def output_places(bits: Any) -> tuple[Any, Any]:
+    """From the bits of a leaf's step, or of many: the first of its outputs, and their number."""
+    return bits & 0xFFFFFFFF, (bits ^ _NAN) >> 32
+
+
+outputs_at = inlined(output_places)
 
 
 @inlined
@@ -136,18 +163,16 @@ def _step(packed: Packed, at: int, cells: Floats, row: int, needs: int) -> int:
         return u32(step.left + facts)
     facts = u32(facts + _GAP * u32(value != value))
     code = u64(i64(value if value > -1.0 else -1.0))
-    if needs >= MASKS:
+    if needs == CATEGORIES:
         facts = u32(facts + _IN_MASK * (u32(step.bits >> (code & u64(MASK_LEVELS))) & 1))
-    if needs == LISTS:
-        # Other steps read the spare first word, which costs less than a branch would.
-        place = step.bits * u64(test & _IN_WORDS > 0)
-        bit = min(code, u64(u32(place)))
-        word = packed.levels[(place >> u64(32)) + (bit >> u64(5))]
-        facts = u32(facts + _IN_WORDS * (u32(word >> (bit & u64(31))) & 1))
-    if needs == LISTS and test & _IN_LIST:
+    if needs == CATEGORIES and test & (_IN_WORDS | _IN_LIST):
         first, size = i64(step.bits) >> 32, i64(step.bits) & 0xFFFFFFFF
-        levels, others = packed.levels[first : first + size], i64(test & _UNLISTED > 0)
-        facts = u32(facts + _IN_LIST * _side_of_level(levels, value, LEFT, others))
+        if test & _IN_WORDS:
+            bit = i64(min(code, u64(size)))
+            facts = u32(facts + _IN_WORDS * (packed.levels[first + (bit >> 5)] >> (bit & 31) & 1))
+        else:
+            levels, others = packed.levels[first : first + size], i64(test & _UNLISTED > 0)
+            facts = u32(facts + _IN_LIST * _side_of_level(levels, value, LEFT, others))
     return u32(step.left + u32(u32(facts & test) != 0))
 
 
@@ -159,7 +184,8 @@ def _run(packed: Packed, cells: Floats, lanes: Indexes, count: int, needs: int) 
     while count > 0:
         for _ in range(6):
             for i in range(count):
-                at[i] = _step(packed, at[i], cells, u64(offset[i]), needs)
+                at[i] = ahead = _step(packed, at[i], cells, u64(offset[i]), needs)
+                prefetch(packed.steps, ahead)
         # Retire the lanes that are at a leaf. Kept apart, since a store to an address that is
         # not yet known holds up the reads behind it.
         kept = u32(0)
@@ -181,24 +207,23 @@ def descend(packed: Packed, cells: Floats, lanes: Indexes, count: int, needs: in
         _run(packed, cells, lanes, count, NUMBERS)
     elif needs == GAPS:
         _run(packed, cells, lanes, count, GAPS)
-    elif needs == MASKS:
-        _run(packed, cells, lanes, count, MASKS)
     else:
-        _run(packed, cells, lanes, count, LISTS)
+        _run(packed, cells, lanes, count, CATEGORIES)
 
 
 @inlined
-def _add(outputs: Outputs, leaf: int, share: float, out: Floats) -> None:
-    j, end = u64(outputs.first[leaf]), u64(outputs.first[u32(leaf + 1)])
-    while True:  # A leaf has at least one entry, and mostly just that.
-        out[outputs.column[j]] += share * outputs.amount[j]
-        j = u64(j + u64(1))
-        if j >= end:
+def _add(packed: Packed, leaf: int, share: float, out: Floats) -> None:
+    j, count = outputs_at(i64(packed.steps[leaf].bits))
+    while True:  # A leaf has at least one output, and mostly just that.
+        output = packed.outputs[u64(j)]
+        out[output.label] += share * output.amount
+        j, count = j + 1, count - 1
+        if count == 0:
             return
 
 
 @entry
-def sum_trees(packed: Packed, outputs: Outputs, cells: Floats, lanes: Indexes, out: Floats) -> None:
+def sum_trees(packed: Packed, cells: Floats, lanes: Indexes, out: Floats) -> None:
     """Add every tree's output to `out` (rows, outputs), from the flat row-major `cells`.
 
     Trees are added in order whatever the batch, so a row always gets the same bits.
@@ -222,7 +247,7 @@ def sum_trees(packed: Packed, outputs: Outputs, cells: Floats, lanes: Indexes, o
             for t in range(len(roots)):
                 leaves = lanes[0][t * size :]
                 for i in range(size):
-                    _add(outputs, leaves[i], 1.0, rows[i])
+                    _add(packed, leaves[i], 1.0, rows[i])
 
 
 @entry
@@ -242,6 +267,8 @@ def find_leaves(
         # A lane's offset has 32 bits.
         while size < min(LANES, len(rows) - done) and (rows[done + size] - first) * width < 2**31:
             lanes[0, size], lanes[1, size] = root, (rows[done + size] - first) * width
+            for cell in range(0, min(width + 7, _PREFETCHED_CELLS), 8):
+                prefetch(cells, rows[done + size] * width + cell)
             size += 1
         descend(packed, cells[first * width :], lanes, size, max(packed.needs, GAPS))
         for i in each(size):
@@ -251,10 +278,10 @@ def find_leaves(
 
 @entry
 def add_outputs(
-    outputs: Outputs, rows: Indexes, leaves: Indexes, shares: Floats, out: Floats
+    packed: Packed, tree: int, rows: Indexes, leaves: Indexes, shares: Floats, out: Floats
 ) -> None:
     for i in range(len(rows)):
-        _add(outputs, leaves[i], shares[i], out[rows[i]])
+        _add(packed, u32(packed.roots[tree] + leaves[i]), shares[i], out[rows[i]])
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ginitree.kernels.jit import entry, inlined
+from ginitree.kernels.jit import brief, entry, inlined
 from ginitree.kernels.layout import Floats, Indexes, Record
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
@@ -29,7 +29,7 @@ def uniform(node: Record) -> float:
     return _fraction(node.random)
 
 
-@entry
+@brief
 def derive(seed: np.uint64, index: int) -> np.uint64:
     return mix(seed, index)
 

@@ -5,10 +5,12 @@ from numpy.typing import NDArray
 
 from ginitree.kernels.jit import each, entry
 from ginitree.kernels.layout import Floats, Indexes, u32
+from ginitree.kernels.tally import extent
 
 Integers = NDArray[np.int64]
 
 _HIGHEST = 2**63 - 1
+_OFFSET = 2**30
 
 
 @entry
@@ -52,23 +54,27 @@ def rank_sorted(values: Floats, order: Integers, ranks: Indexes, distinct: Float
 def rank_whole_numbers(values: Floats, seen: Indexes, ranks: Indexes, distinct: Floats) -> int:
     """The same without sorting, and with the gaps. `seen` comes zeroed.
 
-    Returns -1 unless the values are whole numbers, with a range shorter than `seen`.
+    Returns -1 unless the values are whole numbers below 2³⁰, in a range shorter than `seen`.
     """
-    low, high = np.inf, -np.inf
-    for value in values:
+    for value in values[:16]:
         if value - np.floor(value) > 0.0:
             return -1
-        low, high = value if value < low else low, value if value > high else high
-    if not 0.0 <= high - low < len(seen) - 1:
+    others = 0
+    for i in each(len(values)):
+        whole = np.int32(values[i] if abs(values[i]) < _OFFSET else 0.0)
+        others += (whole != values[i]) & (values[i] == values[i])
+        ranks[i] = u32(whole + _OFFSET) if values[i] == values[i] else u32(2 * _OFFSET)
+    low, high, _ = extent(ranks, 2 * _OFFSET)
+    if others or not 0 <= high - low < len(seen) - 1:
         return -1
-    gap = high - low + 1.0
+    gap = high - low + 1
     for i in range(len(values)):
-        ranks[i] = u32(values[i] - low if values[i] == values[i] else gap)
-        seen[ranks[i]] = 1
+        ranks[i] = offset = min(u32(ranks[i] - low), u32(gap))
+        seen[offset] = 1
     count = u32(0)
-    for offset in range(int(gap) + 1):
-        distinct[count] = low + offset
+    for offset in range(gap + 1):
+        distinct[count] = low - _OFFSET + offset
         seen[offset], count = count, u32(count + seen[offset])
     for i in range(len(values)):
         ranks[i] = seen[ranks[i]]
-    return int(seen[int(gap)])
+    return int(seen[gap])

@@ -12,8 +12,8 @@ keeps the product at each point; coming up, its sum over the leaves below.
 from typing import NamedTuple
 
 from ginitree.kernels.jit import each, entry, inlined
-from ginitree.kernels.layout import LEFT, UNDECIDED, Floats, Records, Tree, record, u64
-from ginitree.kernels.predict import Outputs, side_of
+from ginitree.kernels.layout import LEFT, UNDECIDED, Floats, Records, Tree, i64, record, u64
+from ginitree.kernels.predict import Packed, outputs_at, side_of
 
 LEVEL = record(node="i8", next_side="i8", side="i8", feature="i8", old_z="f8", old_o="f8")
 
@@ -34,20 +34,23 @@ class Walk(NamedTuple):
 
 @entry
 def add_shap(
-    tree: Tree, outputs: Outputs, missing: int, matrix: Floats, walk: Walk, out: Floats
+    tree: Tree, packed: Packed, missing: int, matrix: Floats, walk: Walk, out: Floats
 ) -> None:
-    """Add one tree's values to `out` (rows, features, outputs). It may lack the last outputs."""
+    """Add one tree's values to `out` (rows, features, outputs). It may lack the last outputs.
+
+    The tree's own steps must come first in `packed`.
+    """
     for row in range(len(matrix)):
         for q in range(len(walk.points)):
             walk.product[0, q] = 1.0
         depth = 0
-        _arrive(tree, outputs, missing, matrix[row], walk, depth, 0)
+        _arrive(tree, packed, missing, matrix[row], walk, depth, 0)
         while True:
             level = walk.levels[depth]
             if level.next_side < 2:
                 child = _step_down(tree, walk, depth)
                 depth += 1
-                _arrive(tree, outputs, missing, matrix[row], walk, depth, child)
+                _arrive(tree, packed, missing, matrix[row], walk, depth, child)
             elif depth > 0:
                 depth -= 1
                 _step_up(walk, depth, out[row])
@@ -57,7 +60,7 @@ def add_shap(
 
 @inlined
 def _arrive(
-    tree: Tree, outputs: Outputs, missing: int, row: Floats, walk: Walk, depth: int, index: int
+    tree: Tree, packed: Packed, missing: int, row: Floats, walk: Walk, depth: int, index: int
 ) -> None:
     level, node, below = walk.levels[depth], tree.nodes[index], walk.below[depth]
     width = walk.width
@@ -67,8 +70,10 @@ def _arrive(
     if node.left:
         level.side = side_of(tree, node, row, missing)
         level.feature = tree.splits[node.first_split].feature
-    for j in range(outputs.first[index], outputs.first[index + 1]):
-        column, amount = outputs.column[j], outputs.amount[j]
+        return
+    first, count = outputs_at(i64(packed.steps[index].bits))
+    for j in range(first, first + count):
+        column, amount = packed.outputs[u64(j)].label, packed.outputs[u64(j)].amount
         for q in range(len(walk.points) if column < width else 0):
             below[u64(q * width + column)] = amount * walk.product[depth, q]
 

@@ -1,8 +1,7 @@
 """Passes over a finished tree. Children follow their parent, so plain loops do."""
 
 from ginitree.kernels.jit import each, entry
-from ginitree.kernels.layout import UNDECIDED, Floats, Indexes, Records, Tree, u32
-from ginitree.kernels.predict import Outputs
+from ginitree.kernels.layout import UNDECIDED, Floats, Indexes, Records, Tree
 
 
 @entry
@@ -62,19 +61,28 @@ def growing_order(nodes: Records, order: Indexes, waiting: Indexes) -> int:
 
 
 @entry
-def write_outputs(tree: Tree, as_shares: bool, root: int, start: int, outputs: Outputs) -> None:
-    """Write a tree's leaf outputs, its nodes from index `root` and its entries from `start`."""
-    for index in range(len(tree.nodes)):
-        node = tree.nodes[index]
-        values = tree.values[node.first_value : node.first_value + node.n_values]
-        whole = 0.0
-        for value in values:
-            whole += value.amount
-        for value in values:
-            outputs.column[start] = value.label
-            outputs.amount[start] = value.amount / whole if as_shares else value.amount
-            start += 1
-        outputs.first[root + index + 1] = u32(start)
+def copy_nodes(tree: Tree, order: Indexes, places: Indexes, out: Tree) -> tuple[int, int, int]:
+    """Copy the nodes in `order`, to their `places`, with the splits or the values that they use.
+
+    Returns the numbers of splits, levels and values.
+    """
+    splits = levels = values = 0
+    for place in range(len(order)):
+        out.nodes[place] = tree.nodes[order[place]]
+        node = out.nodes[place]
+        node.n_splits *= node.left > 0
+        node.n_values *= node.left == 0
+        for j in range(node.n_values):
+            out.values[values + j] = tree.values[node.first_value + j]
+        for j in range(node.n_splits):
+            out.splits[splits + j] = tree.splits[node.first_split + j]
+            split = out.splits[splits + j]
+            for k in range(split.n_levels):
+                out.levels[levels + k] = tree.levels[split.first_level + k]
+            split.first_level, levels = levels, levels + split.n_levels
+        node.left, node.first_split, node.first_value = places[node.left], splits, values
+        splits, values = splits + node.n_splits, values + node.n_values
+    return splits, levels, values
 
 
 @entry

@@ -18,6 +18,7 @@ from ginitree.kernels.layout import (
     Record,
     Records,
     Table,
+    i64,
     u32,
     u64,
 )
@@ -37,19 +38,18 @@ def load_node(
 ) -> bool:
     """Gather the rows' weights and targets and sum them. Returns whether the targets differ."""
     weight, state = node.weight, node.state[0]
-    state.size = node.total[ROWS] = len(rows)
-    for i in range(len(rows)):
-        weight[i] = weights[rows[i]]
+    state.loaded = node.total[ROWS] = len(rows)
+    if rules.criterion == VARIANCE:
+        for i in range(len(rows)):
+            weight[i] = _weight_of(i, rows, shares, weights)
+        mixed = _load_targets(data.targets, rows, node)
+    else:
+        mixed = _load_classes(data, rules.criterion == ORDINAL, rows, shares, weights, node)
     if rules.missing == FRACTIONAL:
         node.total[ROWS] = 0.0
         for i in range(len(rows)):
             node.share[i] = shares[i]
-            weight[i] *= shares[i]
             node.total[ROWS] += shares[i]
-    if rules.criterion == VARIANCE:
-        mixed = _load_targets(data.targets, rows, node)
-    else:
-        mixed = _load_classes(data, rules.criterion == ORDINAL, rows, node)
     state.cost = cost_of(rules, node.total, state.width, table) if mixed else 0.0
     rounding = 0.0 if rules.criterion == VARIANCE else 1e-15 * node.total[WEIGHT]
     state.tolerance = 1e-12 * state.cost + rounding + 1e-300
@@ -58,15 +58,22 @@ def load_node(
 
 
 @inlined
+def _weight_of(i: int, rows: Indexes, shares: Floats, weights: Floats) -> float:
+    return float(weights[rows[i]] * shares[i] if len(shares) else weights[rows[i]])
+
+
+@inlined
 def all_ones(node: Loaded) -> bool:
     others = 0
-    for i in each(node.state[0].size):
+    for i in each(node.state[0].loaded):
         others += node.weight[i] != 1.0
     return others == 0
 
 
 @inlined
-def _load_classes(data: Data, keep_absent: bool, rows: Indexes, node: Loaded) -> bool:
+def _load_classes(
+    data: Data, keep_absent: bool, rows: Indexes, shares: Floats, weights: Floats, node: Loaded
+) -> bool:
     weight, slot, class_weight = node.weight, node.slot, node.class_weight
     n_classes = len(data.split_factor)
     banks = _banks(len(rows), n_classes)
@@ -74,9 +81,9 @@ def _load_classes(data: Data, keep_absent: bool, rows: Indexes, node: Loaded) ->
         class_weight[k] = 0.0
     last, stride = u32(banks - 1), u32(n_classes)
     for i in range(len(rows)):
-        label = data.labels[rows[i]]
-        slot[i] = CLASSES + label
-        class_weight[u32(label + (u32(i) & last) * stride)] += weight[i]
+        label, mass = data.labels[rows[i]], _weight_of(i, rows, shares, weights)
+        slot[i], weight[i] = CLASSES + label, mass
+        class_weight[u32(label + (u32(i) & last) * stride)] += mass
     if banks > 1:
         _fold(class_weight, n_classes)
     count, present = u32(0), 0
@@ -127,7 +134,7 @@ def _load_targets(targets: Floats, rows: Indexes, node: Loaded) -> bool:
 
 
 @inlined
-def gather(source: Records, indexes: Indexes, out: Indexes) -> None:
+def gather(source: Records, indexes: Indexes, out: Records) -> None:
     for i in range(len(indexes)):
         out[i] = source[indexes[i]]
 
@@ -144,7 +151,7 @@ def gather_ranks(data: Data, feature: int, rows: Indexes, out: Indexes) -> None:
 
 
 @inlined
-def span_from(ranks: Indexes, start: int) -> tuple[int, int]:
+def _span_from(ranks: Indexes, start: int) -> tuple[int, int]:
     """The least and greatest of rank − start, wrapped round: the ranks below `start` come last."""
     least, greatest, origin = u32(0xFFFFFFFF), u32(0), u32(start)
     for i in each(len(ranks)):  # Apart, these loops vectorise.
@@ -152,6 +159,16 @@ def span_from(ranks: Indexes, start: int) -> tuple[int, int]:
     for i in each(len(ranks)):
         greatest = max(greatest, u32(ranks[i] - origin))
     return least, greatest
+
+
+@inlined
+def extent(ranks: Indexes, gap: int) -> tuple[int, int, bool]:
+    """The lowest and highest rank of a value, and whether there are gaps too."""
+    low, high = _span_from(ranks, 0)
+    has_gaps = high == gap
+    if has_gaps:
+        high = u32(_span_from(ranks, gap)[1] + gap)
+    return (i64(low) if low < gap else gap + 1), i64(high), has_gaps
 
 
 @inlined
@@ -165,7 +182,7 @@ def tally(
 ) -> None:
     """Sum the row at `positions[i]` into column `bucket[i]` of `sums`, which has `count`."""
     width, weight, size = node.state[0].width, node.weight, len(positions)
-    unit_weights, all_rows = node.state[0].unit_weights, size == node.state[0].size
+    unit_weights, all_rows = node.state[0].unit_weights, size == node.state[0].loaded
     first = WEIGHT if unit_weights else first_statistic(rules)
     has_room = BANKS * count <= sums.shape[1]
     banks = _banks(size, count * (width - CLASSES)) if all_rows and has_room else 1

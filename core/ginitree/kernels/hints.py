@@ -1,0 +1,48 @@
+"""Hints to the processor and to the system. They change no result."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
+
+from ginitree.kernels.layout import Records
+
+_INT, _ADDRESS = ir.IntType(32), ir.IntType(8).as_pointer()
+
+
+def prefetch(array: Records, index: int) -> None:
+    """Start to read an item into the cache, without waiting. The index may be out of bounds."""
+
+
+def give_way() -> None:
+    """Let any thread that waits for this core have it."""
+    os.sched_yield()
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, _signature: Any, given: Any) -> None:
+        start = context.make_array(array)(context, builder, given[0]).data
+        kind = ir.FunctionType(ir.VoidType(), [_ADDRESS, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(builder.gep(start, [given[1]]), _ADDRESS)
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # To read, keep, as data.
+
+    return types.void(array, types.uint64), emit
+
+
+_sched_yield = types.ExternalFunction("sched_yield", types.int32())
+
+
+@overload(prefetch, inline="always")  # type: ignore[untyped-decorator]
+def _compiled_prefetch(array, index) -> Callable[..., None]:  # type: ignore[no-untyped-def]
+    return lambda array, index: _prefetch(array, index)
+
+
+@overload(give_way, inline="always")  # type: ignore[untyped-decorator]
+def _compiled_give_way() -> Callable[[], None]:
+    return lambda: _sched_yield()

@@ -1,0 +1,95 @@
+"""The quick ways to a tree must give the tree of the plain way."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from ginitree import Model, grower
+from ginitree.grove import Grove, Stowed
+from ginitree.kernels import layout
+from tests.core.support import forest, random_table, same_bytes, tree
+
+# Any limit on leaves turns the screen off, and this one forbids nothing.
+UNSCREENED = {"min_weight_leaf": 1e-200}
+
+
+def numeric_table(rng, rows, n_classes):
+    """From two values to all distinct, skewed and not, some with gaps and one a copy."""
+    columns = {}
+    for index, values in enumerate(rng.choice([1, 2, 5, 16, 200, 255, 256, 900, 10**9], 9)):
+        column = np.floor(rng.random(rows) ** rng.choice([1, 6]) * values)
+        column[rng.random(rows) < rng.choice([0, 0, 0, 0.01, 0.5, 1])] = np.nan
+        columns[f"x{index}"] = column
+    columns["copy"] = columns["x3"]
+    signal = sum(np.nan_to_num(c) > np.median(np.nan_to_num(c)) for c in columns.values())
+    y = (signal + rng.integers(0, n_classes, rows) * (rng.random(rows) < 0.3)) % n_classes
+    weights = [None, rng.integers(1, 5, rows), rng.random(rows) + 0.01, rng.lognormal(0, 3, rows)]
+    return columns, y, weights[rng.integers(4)]
+
+
+def same_trees(one, other):
+    pairs = zip(Grove.of(one.trees).stowed, Grove.of(other.trees).stowed, strict=True)
+    return all(np.array_equal(first.content, second.content) for first, second in pairs)
+
+
+@pytest.mark.parametrize("seed", range(36))
+def test_the_screen_changes_no_split(seed):
+    rng = np.random.default_rng(seed)
+    rows, n_classes = (20, 300, 5000)[seed % 3], (2, 3, 70)[seed // 3 % 3]
+    table = numeric_table(rng, rows, n_classes)
+    options = [
+        {},
+        {"max_bins": 40},
+        {"missing": "surrogate", "class_weight": "balanced"},
+        {"feature_costs": {"x1": 3, "x2": 0.5}},
+    ][seed // 9]
+    assert same_trees(tree(*table, **options), tree(*table, **options, **UNSCREENED))
+    options["n_estimators"] = 3
+    assert same_trees(forest(*table, **options), forest(*table, **options, **UNSCREENED))
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.parametrize("options", [{}, {"missing": "surrogate"}, {"splitter": "random"}], ids=str)
+def test_branches_that_grow_on_copies_of_their_rows_are_the_same(task, options, monkeypatch):
+    table = random_table(np.random.default_rng(1), 80_000, 3 if task == "classification" else None)
+    options = {"task": task, "min_samples_split": 40, **options}
+    plain = tree(*table, **options), forest(*table, n_estimators=2, **options)
+    sizes, copy_rows = [], grower.kernel.copy_rows
+
+    def counted(data, weights, *others):
+        sizes.append(len(weights))
+        copy_rows(data, weights, *others)
+
+    monkeypatch.setattr(grower.kernel, "copy_rows", counted)
+    monkeypatch.setattr(grower, "_CACHE_BYTES", 0)
+    copied = tree(*table, **options), forest(*table, n_estimators=2, **options)
+    assert len(set(sizes)) > 1, "some copies should be made from copies"
+    assert all(map(same_bytes, plain, copied))
+
+
+def test_a_stowed_tree_comes_back_to_the_bit():
+    columns, y, w = random_table(np.random.default_rng(2), 2000, 4, levels=26)
+    [grown] = tree(columns, y, w, missing="surrogate").trees
+    odd = [-np.inf, np.inf, 5e-324, -0.5, 0.25, 31.5, 32, 2**30, 2**30 + 0.5, 1e308]
+    grown.splits["threshold"][: len(odd)] = odd
+    grown.levels[0] = 2**32 - 1
+    assert {layout.LEFT, layout.RIGHT, layout.UNDECIDED} <= set(grown.splits["missing"])
+    for before, after in zip(grown, Stowed.of(grown).tree(), strict=True):
+        assert before.tolist() == after.tolist()
+
+
+def test_kernels_grow_the_same_tree_as_plain_python(tmp_path):
+    script = (
+        "import sys, numpy as np\n"
+        "from tests.core.test_shortcuts import numeric_table, tree\n"
+        "model = tree(*numeric_table(np.random.default_rng(0), 300, 3), max_depth=5)\n"
+        "np.savez(sys.argv[1], **model.to_arrays())"
+    )
+    command = [sys.executable, "-c", script, tmp_path / "model.npz"]
+    subprocess.run(command, check=True, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    compiled = tree(*numeric_table(np.random.default_rng(0), 300, 3), max_depth=5)
+    with np.load(tmp_path / "model.npz") as arrays:
+        assert Model.from_arrays(arrays).nodes() == compiled.nodes()
