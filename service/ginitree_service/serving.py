@@ -27,7 +27,9 @@ from ginitree_service.tables.writers import ResultColumn
 Unseen = Literal["missing", "error"]
 
 # A change that another process makes to what a ref means is seen within this time.
-_REF_SECONDS = 0.5
+_REF_SECONDS = 0.9
+# A ref in use is looked up again this long before then, so that no request waits for the database.
+_RENEW_SECONDS = 0.2
 # A database that takes longer than this to say what a ref means is taken to be down.
 _PATIENCE_SECONDS = 2
 
@@ -84,6 +86,7 @@ class LoadedModel:
 class _Meaning(NamedTuple):
     model_id: str
     expires: float
+    renewing: bool = False
 
 
 class Serving:
@@ -95,6 +98,7 @@ class Serving:
         self._meanings: dict[str, _Meaning] = {}
         self._last_known: dict[str, str] = {}  # For while the database is down.
         self._lookups = ThreadPoolExecutor(8, "refs")
+        self._renewals = ThreadPoolExecutor(1, "renewals")
         self._overdue: Future[str] | None = None
         self._models: OrderedDict[str, LoadedModel] = OrderedDict()  # least recently used first
         self._refs: dict[str, set[str]] = {}  # Each loaded model's keys in `_last_known`.
@@ -104,9 +108,16 @@ class Serving:
 
     def at_hand(self, ref: str) -> LoadedModel | None:
         """The model, if that takes neither the database nor the disk."""
-        meaning = self._meanings.get(ref)
-        if meaning is None or meaning.expires < time.monotonic():
+        meanings = self._meanings
+        if (meaning := meanings.get(ref)) is None:
             return None
+        if (left := meaning.expires - time.monotonic()) < _RENEW_SECONDS:
+            if left < 0:
+                return None
+            if not meaning.renewing:
+                meanings[ref] = meaning._replace(renewing=True)
+                # If it fails, the next request after the expiry tries, and is told why.
+                self._renewals.submit(self.get, ref)
         return self._cached(meaning.model_id)
 
     def get(self, ref: str) -> LoadedModel:

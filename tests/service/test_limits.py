@@ -133,10 +133,11 @@ def test_a_job_is_held_to_its_memory_by_estimate_and_then_in_fact(frugal, noise)
     def forest(trees):
         return {"kind": "forest", "params": {**TEXTBOOK_FOREST, "n_estimators": trees}}
 
-    job = {"dataset_id": frugal.upload(noise)["id"], "target": "y"}
+    many_classes = re.sub(r"(\d),[01]$", r"\1,\1", noise, flags=re.MULTILINE)
+    job = {"dataset_id": frugal.upload(many_classes)["id"], "target": "y", "ignore": ["d"]}
     assert "would need about" in refusal(frugal.post("/v1/jobs", json=job | forest(5000)))
     # Pure noise grows far larger trees than the estimate expects.
-    ended = frugal.job(frugal.submit(**job, **forest(170))["id"], wait=200)
+    ended = frugal.job(frugal.submit(**job, **forest(520))["id"], wait=200)
     assert "ran out of memory" in ended["error"]
     frugal.train({"x": [1], "y": ["a"]})
 
@@ -147,7 +148,7 @@ def test_a_disk_with_no_room_gives_a_clear_error_and_leaves_no_partial_file(smal
     files = {server: set(server.files()) for server in (small, frugal)}
     room = 8_000_000  # More than the catalogue's log ever takes.
     with system_limit(small.worker_pid, resource.RLIMIT_FSIZE, room):
-        job = small.submit(**job, params={**TEXTBOOK_FOREST, "n_estimators": 45})
+        job = small.submit(**job, params={**TEXTBOOK_FOREST, "n_estimators": 120})
         assert "free space" in small.job(job["id"], wait=200)["error"]
     with system_limit(frugal.process.pid, resource.RLIMIT_FSIZE, room):
         assert "disk is full" in refusal(frugal.post("/v1/datasets", content=BIG * 7), 507)

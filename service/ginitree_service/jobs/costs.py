@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from pydantic import ByteSize
 
 from ginitree.errors import InputError
+from ginitree.kernels.layout import LEARN
 from ginitree.params import ForestParams, Params
+from ginitree.predictor import missing_rule
 from ginitree_service.jobs.base import JobRequest, ModelJob
 from ginitree_service.jobs.cross_validate import CrossValidateJob
 from ginitree_service.jobs.importance import ImportanceJob
@@ -25,6 +27,8 @@ _SECONDS_FOR_A_ROW_IN_A_TREE = 3e-8
 _BYTES_A_CELL = 32
 # A leaf and its parent: as grown, as packed for prediction, and as written.
 _BYTES_A_LEAF = 400
+# A forest keeps its trees stowed, unless it follows surrogates or fractions through them.
+_BYTES_A_STOWED_LEAF = 130
 # Real tables give a full tree about this many leaves a row, and random cuts twice as many. Noise
 # gives more, but a bound would refuse jobs that fit ten times over. The worker watches the truth.
 _LEAVES_A_ROW = {"classification": 0.1, "ordinal": 0.2, "regression": 0.5}
@@ -105,9 +109,11 @@ def _of_fit(params: Params, task: str, rows: int, features: int, classes: int) -
     if params.selection == "permutation":
         passes *= params.permutations
     a_tree = _SECONDS_FOR_ANY_TREE + drawn * searched * passes * _SECONDS_TO_SEARCH_A_CELL
+    a_leaf = _BYTES_A_STOWED_LEAF if missing_rule(params) == LEARN else _BYTES_A_LEAF
+    held = leaves * (_BYTES_A_LEAF + (trees - 1) * a_leaf)
     return Cost(
         seconds=rows * features * _SECONDS_TO_READ_A_CELL + grown * a_tree,
-        memory=rows * (features * _BYTES_A_CELL + classes * 16) + trees * leaves * _BYTES_A_LEAF,
+        memory=rows * (features * _BYTES_A_CELL + classes * 16) + held,
     )
 
 

@@ -19,6 +19,8 @@ WORKFLOW = "task"
 # The method of a job that hands out its parts and waits for them.
 SPREAD = "spread"
 
+_NAMES = ("small", "parts", "medium", "large", SPREAD)
+_POLL_SECONDS = 2.0
 _SMALL_SECONDS = 2
 _MEDIUM_SECONDS = 120
 
@@ -33,6 +35,7 @@ class Cost(NamedTuple):
 class Lanes:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._tasks = store.tasks
+        self._activity: object = None
         with locked(settings, "migrate"), plain_failures():
             DBOS.migrate(store.database.engine.url.render_as_string(hide_password=False))
         self._client = DBOSClient(
@@ -44,17 +47,11 @@ class Lanes:
 
     def register(self, jobs: int) -> None:
         """Done before DBOS launches, which would otherwise take a second to notice a queue."""
-        # How many tasks a worker runs at once, and the seconds between its looks at the queue.
-        lanes = {
-            "small": (jobs, 0.05),
-            "medium": (jobs, 0.2),
-            "large": (jobs, 0.5),
-            "parts": (1, 0.1),  # Each uses all of the worker's threads.
-            SPREAD: (4 * jobs, 0.2),  # These only wait.
-        }
-        for name, (slots, seconds) in lanes.items():
+        for name in _NAMES:
+            # A part uses all of the worker's threads, and a job that is spread only waits.
+            slots = {"parts": 1, SPREAD: 4 * jobs}.get(name, jobs)
             self._client.register_queue(
-                name, worker_concurrency=slots, polling_interval_sec=seconds
+                name, worker_concurrency=slots, polling_interval_sec=_POLL_SECONDS
             )
 
     def add(
@@ -76,9 +73,16 @@ class Lanes:
             }
             self._client.enqueue_in_transaction(connection, options, job_id, name)
 
+    def listen(self) -> None:
+        """Hurries if any task has changed. It costs far less than a poll of each queue."""
+        if (activity := self._tasks.activity()) != self._activity:
+            self._activity = activity
+            self.hurry()
+
     def hurry(self) -> None:
-        """Has this worker look for a part now, and not at its next poll."""
-        DBOS.wake_queue("parts")
+        """Has this worker look for tasks now, and not at its next poll."""
+        for name in _NAMES:
+            DBOS.wake_queue(name)
 
     def close(self) -> None:
         self._client.destroy()

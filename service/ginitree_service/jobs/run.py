@@ -59,6 +59,9 @@ class Run:
         if self.stop.is_set():
             raise JobEndedError
 
+    def workers(self) -> int:
+        return max(len(self.store.workers.beats()), 1)
+
     def kept(self, make: Callable[[], Value]) -> Value:
         """The one thing that a job's parts on this worker share, such as its training set."""
         if self.task.name == WHOLE:
@@ -87,9 +90,10 @@ class Run:
         cost = Cost(seconds / len(calls), self.task.memory)
         named = {f"{name}.{index}": call for index, call in enumerate(calls)}
         waiting, out, results = iter(named), set[str](), dict[str, Json]()
+        ended: dict[str, Json] | None = None
         while len(results) < len(named):
             # A few at a time, so that jobs take turns, and yet no worker is left idle.
-            room = 2 * len(self.store.workers.beats()) + 1 - len(out)
+            room = 0 if ended == {} else 2 * self.workers() + 1 - len(out)
             if new := list(itertools.islice(waiting, max(room, 0))):
                 with self.store.database.write() as connection:
                     for part in new:

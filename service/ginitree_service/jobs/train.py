@@ -100,17 +100,20 @@ class TrainJob(PublishingJob):
         self.publish(run, prepared, model, {})
 
     def spread(self, run: Run, parts: int, seconds: float) -> None:
-        [plan] = run.parts(self.plan, [{"parts": parts}], seconds / 20, end=0.02)
+        # While one worker plans, the others read the table.
+        first: list[Json] = [{"parts": parts}] + [{}] * (min(run.workers(), parts) - 1)
+        plan = run.parts(self.plan, first, len(first) * seconds / 20, end=0.02)[0]
         chosen, size = plan["chosen"], plan["size"]
         starts = range(0, self._forest.n_estimators, size)
         calls = [{"chosen": chosen, "start": start, "size": size} for start in starts]
         saved = run.parts(self.grow, calls, seconds, end=0.95)
         run.parts(self.assemble, [{"chosen": chosen, "saved": saved}], seconds / 20, end=1.0)
 
-    def plan(self, run: Run, parts: int) -> Json:
-        threads = run.threads or cpu_count()
+    def plan(self, run: Run, parts: int | None = None) -> Json:
+        data, threads = prepare(self, run).data, run.threads or cpu_count()
+        if parts is None:
+            return {}
         each = max(math.ceil(self._forest.n_estimators / parts / threads), _LEAST_TREES_A_THREAD)
-        data = prepare(self, run).data
         chosen = settle(data, self._forest, threads=run.threads, progress=run.progress)
         return {"chosen": chosen, "size": each * threads}
 

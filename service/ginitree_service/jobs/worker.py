@@ -21,14 +21,14 @@ from ginitree_service.settings import Settings
 from ginitree_service.store import Store
 from ginitree_service.store.database import plain_failures
 from ginitree_service.store.sweep import sweep
-from ginitree_service.store.tasks import WHOLE
 
 log = logging.getLogger(__name__)
 
 _BEATS_IN_A_TIMEOUT = 6
 _HOUSEKEEPING_SECONDS = 2.0
-# About how long after a workflow returns DBOS has room for the next.
-_SLOT_FREE_SECONDS = 0.015
+_LISTEN_SECONDS = 0.04
+# How long after a workflow returns DBOS has room for the next: usually, and on a busy machine.
+_SLOT_FREE_SECONDS = (0.015, 0.15)
 
 
 class Worker:
@@ -66,14 +66,15 @@ class Worker:
         @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
         def run_task(job_id: str, name: str) -> None:
             DBOS.run_step({"name": "run"}, self._runner.run, job_id, name)
-            if name != WHOLE:
-                threading.Timer(_SLOT_FREE_SECONDS, self._lanes.hurry).start()
+            for seconds in _SLOT_FREE_SECONDS:
+                threading.Timer(seconds, self._lanes.hurry).start()
 
         DBOS.launch()
         self._adopt()
         beat_seconds = settings.worker_timeout_seconds / _BEATS_IN_A_TIMEOUT
         for chore in (
             self._runner.watch,
+            partial(repeat, _LISTEN_SECONDS, self._lanes.listen),
             partial(repeat, beat_seconds, self._beat),
             partial(repeat, _HOUSEKEEPING_SECONDS, store.tidy, self._adopt, self._clear_ended),
             partial(repeat, min(settings.orphan_seconds, 600), self._sweep),
@@ -106,6 +107,7 @@ class Worker:
             if gone := {w.executor_id for w in pending if w.executor_id} - alive:
                 log.info("Taking over the tasks of worker %s", ", ".join(gone))
                 DBOS.recover_workflows(list(gone))
+                self._lanes.hurry()
 
     def _clear_ended(self) -> None:
         with plain_failures():

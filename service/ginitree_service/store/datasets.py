@@ -106,13 +106,10 @@ class Datasets:
         return load_table(self._files.local_path(dataset_key(dataset.id)), columns, rows=rows)
 
     def chunks(self, dataset: Dataset, columns: Sequence[str], rows: int) -> Iterator[Table]:
-        for table in load_chunks(
-            self._files.local_path(dataset_key(dataset.id)), columns, rows=rows
-        ):
+        key = dataset_key(dataset.id)
+        for table in load_chunks(self._files.local_path(key), columns, rows=rows):
             yield table
-            self._files.local_path(
-                dataset_key(dataset.id)
-            )  # A copy is kept only while it is asked for.
+            self._files.local_path(key)  # A copy is kept only while it is asked for.
 
     def delete(self, dataset_id: str) -> None:
         with self.holding(dataset_id) as connection:

@@ -93,6 +93,10 @@ class Folder(Files):
                 "Check the free space and the permissions of the data folder."
             ) from error
 
+    def get(self, key: str) -> bytes:
+        with self._reaching(key):  # Through obstore, a large file would be held twice.
+            return (self._folder / key).read_bytes()
+
     def tidy(self, orphan_seconds: float) -> None:
         # obstore's name for a file that it is still writing, and which it does not list.
         self._unlink_older("*/*#*", orphan_seconds)

@@ -15,6 +15,7 @@ WHOLE = ""
 PARTS = "parts"
 
 _OF_UNFINISHED_JOB = sa.exists().where(jobs.c.id == tasks.c.job_id, jobs.c.status.in_(UNFINISHED))
+_ACTIVITY = sa.select(sa.func.count(), sa.func.count(tasks.c.result), sa.func.sum(tasks.c.starts))
 
 
 class Task(NamedTuple):
@@ -103,6 +104,11 @@ class Tasks:
         with self._database.read() as connection:
             rows = connection.execute(query.where(tasks.c.name.in_(names)))
             return {row.name: (row.progress, row.result) for row in rows}
+
+    def activity(self) -> tuple[int | None, ...]:
+        """Numbers that change when a task is added, started, finished or cleared away."""
+        with self._database.read() as connection:
+            return tuple(connection.execute(_ACTIVITY).one())
 
     def clear_ended(self) -> None:
         """Deletes the tasks of ended jobs, and the files that their parts left."""
