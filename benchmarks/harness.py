@@ -33,12 +33,12 @@ def _settle():
             return
 
 
-def race(*contenders, rounds=3):
+def race(*contenders, rounds=3, enough=_ENOUGH):
     """Each one's median seconds over interleaved rounds, and its last result."""
     seconds, results = [[] for _ in contenders], [None] * len(contenders)
     for _ in range(1 if QUICK else rounds):
         for index, contender in enumerate(contenders):
-            if sum(seconds[index]) > _ENOUGH:
+            if sum(seconds[index]) > enough:
                 continue
             _settle()
             start = time.perf_counter()

@@ -82,25 +82,25 @@ def two_workers():
     """Seconds for one job on 100k × 20, by workers of one thread each"""
     yield "Job", "One worker", "Two workers", "Speed-up"
     settings = {"threads": 1, "spread_seconds": 0.1 if QUICK else 10}
-    with service(run_jobs=False, **settings) as server, ExitStack() as workers:
-        dataset_id = server.upload(as_csv(1000 if QUICK else 100_000))["id"]
-        jobs = {
-            "A forest of 600 trees": forest(dataset_id, 600),
-            "6 folds of 100 trees": forest(dataset_id, 100)
-            | {"type": "cross_validate", "folds": 6},
-        }
+    table = as_csv(1000 if QUICK else 100_000)
 
-        def seconds(job):
-            start = time.perf_counter()
-            assert server.job(server.submit(**job)["id"], wait=290)["status"] == "succeeded"
-            return time.perf_counter() - start
+    def run(server, dataset_id, job):
+        job_id = server.submit(**job | {"dataset_id": dataset_id})["id"]
+        assert server.job(job_id, wait=290)["status"] == "succeeded"
 
-        times = []
-        for _ in range(2):
-            workers.enter_context(Worker(server.data_dir.parent, **settings))
-            times.append([seconds(job) for job in jobs.values()])
-    for name, one, two in zip(jobs, *times, strict=True):
-        yield name, brief(one), brief(two), f"{one / two:.2f}×"
+    with ExitStack() as stack:
+        sites = []
+        for workers in (1, 2):
+            server = stack.enter_context(service(run_jobs=False, **settings))
+            for _ in range(workers):
+                stack.enter_context(Worker(server.data_dir.parent, **settings))
+            sites.append(partial(run, server, server.upload(table)["id"]))
+        for name, job in {
+            "A forest of 600 trees": forest(None, 600),
+            "6 folds of 100 trees": forest(None, 100) | {"type": "cross_validate", "folds": 6},
+        }.items():
+            (one, two), _ = race(*(partial(site, job) for site in sites), enough=120)
+            yield name, brief(one), brief(two), f"{one / two:.2f}×"
 
 
 def resident_mib(pid):
