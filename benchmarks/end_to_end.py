@@ -37,7 +37,8 @@ def file_to_prediction():
     yield "Trees", "ginitree over HTTP", "pandas, scikit-learn, joblib", "Ratio"
     with service() as (server, folder):
         path = flights(folder, 1)
-        (mine, theirs), _ = race(partial(through_the_service, server, path), partial(script, path))
+        ways = partial(through_the_service, server, path), partial(script, path)
+        (mine, theirs), _ = race(*ways, enough=120)
     yield TREES, brief(mine), brief(theirs), ratio(theirs, mine)
 
 

@@ -1,4 +1,4 @@
-"""Steering the grow kernel: its memory, its pauses, and the tree that it leaves."""
+"""Steering the grow kernel: its tables, its pauses, and the tree that it leaves."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -17,9 +17,9 @@ Progress = Callable[[float], None]
 
 # The cells searched between two reports of progress: some tens of milliseconds.
 _CELLS_A_TURN = 10_000_000
-# A branch is sparse once it has this share of its table's rows, if the table is larger than this:
+# A branch is sparse with this share of the rows of a table that does not fit in the cache.
 _SPARSE_SHARE = 1 / 5
-_CACHE_BYTES = 1_000_000
+_CACHE_BYTES = 2_500_000
 
 
 class Grower(threading.local):
@@ -66,7 +66,7 @@ class Grower(threading.local):
         # A copy takes every feature, so it pays later if a node reads only some of them.
         unread = rules.n_features / rules.max_features
         size = data.ranks8.nbytes + data.ranks16.nbytes + data.ranks32.nbytes + 12 * rows
-        pays = unread <= 10 and size > _CACHE_BYTES * unread**2
+        pays = unread <= 10 and size > _CACHE_BYTES * unread
         in_one_piece = rules.max_leaves == 0 and not self._fractional
         return int(rows * _SPARSE_SHARE) if pays and in_one_piece else 0
 

@@ -86,7 +86,8 @@ class Model:
     @property
     def nbytes(self) -> int:
         """The memory that it holds once it is ready to predict. Asking makes it ready."""
-        return self.predictor.nbytes + bytes_of([self.grown] if self.grown else [])
+        grown = [self.grown] if self.grown else []
+        return bytes_of(self.trees) + bytes_of(grown) + self.predictor.nbytes
 
     def predict(self, table: Table, threads: int | None = None) -> np.ndarray:
         """Each row's class, or its number. `table` is as in `TrainingSet`."""

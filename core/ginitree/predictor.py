@@ -9,7 +9,7 @@ import numpy as np
 from ginitree import trees
 from ginitree.columns import Feature
 from ginitree.errors import InputError
-from ginitree.grove import bytes_of, sizes_of
+from ginitree.grove import Grove, bytes_of, sizes_of
 from ginitree.kernels import layout
 from ginitree.kernels import predict as kernel
 from ginitree.kernels.layout import Floats, Indexes, Tree
@@ -43,7 +43,9 @@ class Predictor:
     ) -> None:
         self.features, self.n_classes, self.missing = features, n_classes, missing_rule(params)
         # Surrogates and fractions are followed through the trees themselves.
-        self.trees = members if self.missing == layout.LEARN else list(members)
+        self._opens = self.missing != layout.LEARN and isinstance(members, Grove)
+        self.trees = list(members) if self._opens else members
+        self.n_trees = len(members)
         self.smoothing = 0.0 if params.smoothing == "auto" else params.smoothing
 
     @cached_property
@@ -70,7 +72,9 @@ class Predictor:
 
     @property
     def nbytes(self) -> int:
-        return bytes_of(self.trees) + sum(array.nbytes for array in self.packed[:4])
+        """Beyond the trees that it was given."""
+        opened = bytes_of(self.trees) if self._opens else 0
+        return opened + sum(array.nbytes for array in self.packed[:4])
 
     def _with_smoothed_values(self, tree: Tree) -> Tree:
         if not self.smoothing:
@@ -89,7 +93,7 @@ class Predictor:
         matrix = as_matrix(matrix, len(self.features))
         out = np.zeros((len(matrix), self.n_classes or 1))
         block = max(LANES, _BLOCK_CELLS // (matrix.shape[1] + out.shape[1]))
-        threads = thread_count(threads, len(matrix) * len(self.trees))
+        threads = thread_count(threads, len(matrix) * self.n_trees)
         if threads > 1:
             block = min(block, -(-len(matrix) // threads))
         if len(matrix) <= block:
@@ -97,8 +101,8 @@ class Predictor:
         else:
             blocks = [slice(start, start + block) for start in range(0, len(matrix), block)]
             share(lambda rows: self._add_trees(matrix[rows], out[rows]), blocks, threads)
-        if len(self.trees) > 1:
-            out /= len(self.trees)
+        if self.n_trees > 1:
+            out /= self.n_trees
         return out
 
     def _add_trees(self, matrix: Floats, out: Floats) -> None:
@@ -109,7 +113,7 @@ class Predictor:
             kernel.sum_trees(self.packed, matrix.ravel(), lanes, out)
             return
         rows = np.arange(len(matrix), dtype=np.uint32)
-        for index in range(len(self.trees)):
+        for index in range(self.n_trees):
             for visits in self.visits(matrix, rows, index):
                 self.add(visits, out, index)
 
@@ -156,7 +160,7 @@ class Predictor:
             leaves = np.flatnonzero(tree.nodes["left"] == 0).astype(np.uint32)
             shares = tree.nodes["weight"][leaves] / tree.nodes[0].weight
             self.add(Visits(np.zeros_like(leaves), leaves, shares), total, index)
-        return np.asarray(total[0] / len(self.trees))
+        return np.asarray(total[0] / self.n_trees)
 
 
 def as_matrix(matrix: Floats, width: int) -> Floats:

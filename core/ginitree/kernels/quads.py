@@ -56,6 +56,7 @@ def floor(quad: Quad) -> Quad:
 
 
 def largest(quad: Quad) -> float:
+    """Of lanes that are all numbers."""
     return float(quad.max())
 
 
@@ -110,9 +111,9 @@ def _below(builder: ir.IRBuilder, one: Any, other: Any) -> Any:
     return builder.fcmp_ordered("<", one, other)
 
 
-def _named(name: str, result: Any = _FLOATS) -> Callable[..., Any]:
+def _named(name: str, result: Any = _FLOATS, *flags: str) -> Callable[..., Any]:
     def emit(builder: ir.IRBuilder, quad: Any) -> Any:
-        kind, flags = ir.FunctionType(result, [_FLOATS]), ["nnan", "nsz"]
+        kind = ir.FunctionType(result, [_FLOATS])
         function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v4f64")
         return builder.call(function, [quad], fastmath=flags)
 
@@ -138,4 +139,6 @@ _compile(smaller, [_ANY] * 2, lambda b, x, y: b.select(_below(b, x, y), x, y), _
 _compile(where, [_ANY] * 3, lambda b, c, x, y: b.select(_below(b, _FLOATS(None), c), x, y), _QUAD)
 _compile(root, [_ANY], _named("sqrt"), _QUAD)
 _compile(floor, [_ANY], _named("floor"), _QUAD)
-_compile(largest, [_ANY], _named("vector.reduce.fmax", ir.DoubleType()), types.float64)
+_compile(
+    largest, [_ANY], _named("vector.reduce.fmax", ir.DoubleType(), "nnan", "nsz"), types.float64
+)

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ginitree.kernels.hints import prefetch
 from ginitree.kernels.jit import each, entry
 from ginitree.kernels.layout import Floats, Indexes, u32
 from ginitree.kernels.tally import extent
@@ -11,6 +12,7 @@ Integers = NDArray[np.int64]
 
 _HIGHEST = 2**63 - 1
 _OFFSET = 2**30
+_AHEAD = 64
 
 
 @entry
@@ -33,6 +35,7 @@ def rank_sorted(values: Floats, order: Integers, ranks: Indexes, distinct: Float
     moves = 0
     for i in range(len(order)):
         row, at = order[i], i
+        prefetch(values, order[min(i + _AHEAD, len(order) - 1)])
         value = values[u32(row)] + 0.0  # Makes -0.0 into 0.0.
         while at > 0 and distinct[u32(at - 1)] > value:
             distinct[at], order[at] = distinct[at - 1], order[at - 1]
@@ -43,6 +46,7 @@ def rank_sorted(values: Floats, order: Integers, ranks: Indexes, distinct: Float
     count, previous = 0, np.nan
     for i in range(len(order)):
         value = distinct[i]
+        prefetch(ranks, order[min(i + _AHEAD, len(order) - 1)])
         if value == value:
             count += value != previous
             distinct[u32(count - 1)] = previous = value
