@@ -12,7 +12,7 @@ from ginitree.calibration import Calibration
 from ginitree.columns import Feature, Label
 from ginitree.encoding import encode
 from ginitree.errors import InputError, NotFoundError
-from ginitree.grove import bytes_of
+from ginitree.grove import bytes_of, sizes_of
 from ginitree.importance import mean_and_error, ranked
 from ginitree.kernels.layout import Floats, Tree
 from ginitree.metrics import evaluate
@@ -159,14 +159,18 @@ class Model:
         return ranked(method, [f.name for f in self.features], known[method], self.mdi[0].tolist())
 
     def tree(self, index: int) -> Tree:
+        self._check_tree(index)
+        return self.trees[index]
+
+    def _check_tree(self, index: int) -> None:
         if not 0 <= index < len(self.trees):
             raise NotFoundError(
                 f"There is no tree {index}; they run from 0 to {len(self.trees) - 1}."
             )
-        return self.trees[index]
 
     def node_count(self, tree: int = 0) -> int:
-        return len(self.tree(tree).nodes)
+        self._check_tree(tree)
+        return int(sizes_of(self.trees[tree : tree + 1])[0, 0])
 
     def nodes(self, tree: int = 0, offset: int = 0, limit: int | None = None) -> list[Node]:
         """A tree's nodes, root first. A node's id is its place in the whole list."""

@@ -139,6 +139,5 @@ _compile(smaller, [_ANY] * 2, lambda b, x, y: b.select(_below(b, x, y), x, y), _
 _compile(where, [_ANY] * 3, lambda b, c, x, y: b.select(_below(b, _FLOATS(None), c), x, y), _QUAD)
 _compile(root, [_ANY], _named("sqrt"), _QUAD)
 _compile(floor, [_ANY], _named("floor"), _QUAD)
-_compile(
-    largest, [_ANY], _named("vector.reduce.fmax", ir.DoubleType(), "nnan", "nsz"), types.float64
-)
+_maximum = _named("vector.reduce.fmax", ir.DoubleType(), "nnan", "nsz")
+_compile(largest, [_ANY], _maximum, types.float64)

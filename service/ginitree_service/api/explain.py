@@ -72,7 +72,7 @@ async def explain(
 
 def _check_size(loaded: LoadedModel, rows: int, settings: Settings) -> None:
     model = loaded.model
-    nodes = sum(map(model.node_count, range(model.n_trees)))
+    nodes = len(model.predictor.packed.steps)
     row_bytes = (len(model.features) + 2) * len(model.classes or [0]) * _NUMBER_BYTES
     if model.kind == "tree":
         row_bytes += model.predictor.depth * _STEP_BYTES
