@@ -19,6 +19,7 @@ from ginitree.threads import offer_core, share, thread_count
 
 # The rows that go through all trees together: enough to pay for reading each tree from memory.
 _BLOCK_CELLS = 2**16
+_LEAST_BLOCK_ROWS = 64
 _ROWS_A_TURN = 4096
 _VISITS_A_TURN = 2**20
 
@@ -92,7 +93,7 @@ class Predictor:
         """(rows, outputs) for a matrix with a column for each feature."""
         matrix = as_matrix(matrix, len(self.features))
         out = np.zeros((len(matrix), self.n_classes or 1))
-        block = max(LANES, _BLOCK_CELLS // (matrix.shape[1] + out.shape[1]))
+        block = max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // (matrix.shape[1] + out.shape[1]))
         threads = thread_count(threads, len(matrix) * self.n_trees)
         if threads > 1:
             block = min(block, -(-len(matrix) // threads))
