@@ -2,6 +2,7 @@
 
 import sys
 import time
+from ctypes import CDLL
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,11 @@ class Timed(NamedTuple):
 
 
 def _settle():
-    """Some libraries' idle threads spin for a while, on a core that the next contender needs."""
+    """Keeps one contender from paying for the one before."""
+    # glibc merges freed blocks only at some later call. After a YDF forest that takes 0.1 s.
+    if trim := getattr(CDLL(None), "malloc_trim", None):
+        trim(0)
+    # Some libraries' idle threads spin for a while, on a core that the next contender needs.
     for _ in range(100):
         used = time.process_time()
         time.sleep(0.005)

@@ -64,6 +64,10 @@ def file_size():
     return compared(["scikit-learn"], measure)
 
 
+def _model(trees):
+    return f"{trees} trees" if trees else "1 tree"
+
+
 def threads():
     """Seconds on one thread and on two"""
     yield "Table", "Model", "One", "Two", "Ratio"
@@ -71,7 +75,7 @@ def threads():
         train, _ = table(name)
         for trees in (None, forest_size(train))[len(train.y) < 100_000 :]:
             (one, two), _ = race(*(Ours(train, trees, count).fit for count in (1, 2)), rounds=5)
-            yield name, f"{trees or 1} trees", brief(one), brief(two), ratio(one, two)
+            yield name, _model(trees), brief(one), brief(two), ratio(one, two)
 
 
 def ten_times_the_rows():
@@ -84,7 +88,7 @@ def ten_times_the_rows():
             now = race(Ours(train, trees).fit)[0][0], peak(Ours, train, test, trees)[0]
             growth = map(ratio, now, last) if last else ("", "")
             cells = (cell for pair in zip(map(brief, now), growth, strict=True) for cell in pair)
-            yield f"{trees or 1} trees", f"{rows:,}", *cells
+            yield _model(trees), f"{rows:,}", *cells
             last = now
 
 
