@@ -2,7 +2,7 @@
 
 import { renewKey, storedKey } from "./key.js";
 
-export class ApiError extends Error {
+class ApiError extends Error {
   /** `errors` lists `{field, detail}` where the API could name the fields at fault. */
   constructor({ status, detail, errors = [] }) {
     super(detail);

@@ -57,7 +57,7 @@ export const Empty = ({ title, children }) => html`
 
 export const Badge = ({ kind = "", children }) => html`<span class="badge ${kind}">${children}</span>`;
 
-export const Swatch = ({ colour }) => html`<span class="swatch" style=${{ background: colour }} />`;
+const Swatch = ({ colour }) => html`<span class="swatch" style=${{ background: colour }} />`;
 
 /** `entries` are pairs of a label and a colour. */
 export const Legend = ({ entries }) => html`
