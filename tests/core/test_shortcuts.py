@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from ginitree import Model, grower
+from ginitree import Model, grower, threads
 from ginitree.grove import Grove, Stowed
 from ginitree.kernels import layout
 from tests.core.support import forest, random_table, same_bytes, tree
@@ -93,3 +93,12 @@ def test_kernels_grow_the_same_tree_as_plain_python(tmp_path):
     compiled = tree(*numeric_table(np.random.default_rng(0), 300, 3), max_depth=5)
     with np.load(tmp_path / "model.npz") as arrays:
         assert Model.from_arrays(arrays).nodes() == compiled.nodes()
+
+
+def test_work_in_the_background_offers_its_core_and_grows_the_same_forest(monkeypatch):
+    table = random_table(np.random.default_rng(3), 20_000, 2)
+    plain, offers = forest(*table, n_estimators=2), []
+    monkeypatch.setattr(threads, "give_way", lambda: offers.append(1))
+    monkeypatch.setattr(threads, "_LOWEST_PRIORITY", os.getpriority(os.PRIO_PROCESS, 0))
+    assert same_bytes(plain, forest(*table, n_estimators=2))
+    assert offers

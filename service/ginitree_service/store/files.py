@@ -58,14 +58,14 @@ class Files(ABC):
         """Clears this machine's disk of what is not a stored file."""
 
     @contextmanager
-    def _reaching(self, key: str) -> Iterator[None]:
+    def _reaching(self, key: str, failure: type[Exception] = BaseError) -> Iterator[None]:
         try:
             yield
         except FileNotFoundError:
             raise DamagedFileError(
                 f"The stored file {key} is missing. Restore it from a backup."
             ) from None
-        except BaseError as error:
+        except failure as error:
             reason = str(error).partition("\n")[0]
             raise UnavailableError(f"The file store failed on {key}: {reason}.") from error
 
@@ -94,7 +94,7 @@ class Folder(Files):
             ) from error
 
     def get(self, key: str) -> bytes:
-        with self._reaching(key):  # Through obstore, a large file would be held twice.
+        with self._reaching(key, OSError):  # Through obstore, a large file would be held twice.
             return (self._folder / key).read_bytes()
 
     def tidy(self, orphan_seconds: float) -> None:
