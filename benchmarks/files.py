@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import re
 import tempfile
 from contextlib import contextmanager
 from functools import partial
@@ -19,7 +18,7 @@ from benchmarks.onnx_peer import NAMES, Request
 from ginitree.columns import Feature
 from ginitree_service.tables import Encoder, read_table, warm_up
 from tests.data import table_path
-from tests.service.server import TEXTBOOK, TEXTBOOK_FOREST, Server, strict
+from tests.service.server import TEXTBOOK, TEXTBOOK_FOREST, Server, memory_of, strict
 
 # A job that reads and types every column, and then grows nothing.
 ROOT_ONLY = {**TEXTBOOK, "max_depth": 0, "self_evaluation": False}
@@ -53,7 +52,7 @@ def finish(server, **job):
 
 
 def peak_megabytes(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) // 1024
+    return memory_of(pid, "VmHWM") // 2**20
 
 
 def upload_row(form, copies):

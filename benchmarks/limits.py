@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import re
 import resource
 import time
 import zipfile
@@ -14,7 +13,7 @@ from benchmarks.files import peak_megabytes
 from benchmarks.harness import brief
 from benchmarks.production import as_csv, forest
 from benchmarks.serving import service
-from tests.service.server import eventually, strict
+from tests.service.server import eventually, memory_of, strict
 
 # Beyond what each process has once it is ready.
 HEADROOM = 2**30
@@ -22,7 +21,7 @@ MIB = 2**20
 
 
 def cap(pid):
-    used = int(re.search(r"VmData:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    used = memory_of(pid, "VmData")
     resource.prlimit(pid, resource.RLIMIT_DATA, (used + HEADROOM, resource.RLIM_INFINITY))
 
 

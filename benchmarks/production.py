@@ -4,13 +4,11 @@ import gzip
 import http.client
 import itertools
 import json
-import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -21,7 +19,7 @@ from ginitree_service.store import Store
 from ginitree_service.store.models import ModelDraft
 from ginitree_service.store.schema import MODEL_ID_PREFIX, new_id
 from tests.data import table_path
-from tests.service.server import TEXTBOOK_FOREST, Worker, eventually, strict
+from tests.service.server import TEXTBOOK_FOREST, Worker, eventually, memory_of, strict
 
 NAMES = [f"x{index}" for index in range(20)]
 
@@ -103,10 +101,6 @@ def two_workers():
             yield name, brief(one), brief(two), f"{one / two:.2f}×"
 
 
-def resident_mib(pid):
-    return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
-
-
 def mixed_load():
     """Ten minutes of predicting, explaining, uploading, training, moving an alias and deleting"""
     yield "Minute", "Requests", "Errors", "Median MiB of the API", "Median MiB of the worker"
@@ -144,7 +138,7 @@ def mixed_load():
                 sizes = []
                 for _ in range(2 if QUICK else 60):
                     time.sleep(1)
-                    sizes.append([resident_mib(pid) for pid in pids])
+                    sizes.append([memory_of(pid, "VmRSS") / 2**20 for pid in pids])
                 requests = int(server.metric("requests_total"))
                 yield minute, requests, len(errors), *map(brief, np.median(sizes, axis=0))
         finally:

@@ -3,7 +3,6 @@
 import gc
 import io
 import multiprocessing
-import re
 from concurrent.futures import ProcessPoolExecutor
 from ctypes import CDLL
 from pathlib import Path
@@ -13,10 +12,11 @@ import joblib
 from benchmarks.harness import QUICK, brief, compared, generated, race, ratio, table
 from benchmarks.learners import Ours, ScikitLearn, forest_size
 from ginitree import export
+from tests.service.server import memory_of
 
 
 def _megabytes(field):
-    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+    return memory_of("self", field) / 2**20
 
 
 def _fit_watched(kind, train, test, trees):

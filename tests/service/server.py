@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
@@ -28,6 +29,11 @@ def environment(**settings):
         name if name.isupper() else f"GINITREE_{name.upper()}": str(value)
         for name, value in settings.items()
     }
+
+
+def memory_of(pid, field):
+    """Bytes, from a line of Linux's status of the process, such as `VmRSS`."""
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
 def eventually(condition, seconds=180):

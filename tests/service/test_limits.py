@@ -3,11 +3,10 @@ import re
 import resource
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
-from tests.service.server import TEXTBOOK_FOREST, Server, eventually, refusal
+from tests.service.server import TEXTBOOK_FOREST, Server, eventually, memory_of, refusal
 
 ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit or /proc")
 TINY = {"rows": [{"x": 1, "y": "a"}], "target": "y"}
@@ -162,7 +161,7 @@ def test_a_disk_with_no_room_gives_a_clear_error_and_leaves_no_partial_file(smal
 def test_a_table_that_is_refused_memory_gets_413_and_the_service_goes_on(frugal):
     table = gzip.compress(b"[") + gzip.compress(b" " * 2**22) * 50
     pid = frugal.process.pid
-    used = int(re.search(r"VmData:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    used = memory_of(pid, "VmData")
     with system_limit(pid, resource.RLIMIT_DATA, used + 120 * 2**20):
         assert "memory" in refusal(frugal.post("/v1/datasets", content=table), 413)
     frugal.upload("x\n1\n")
