@@ -8,6 +8,7 @@ from ginitree.data.sampling import Bags
 from ginitree.growing.parallel import can_branch
 from ginitree.growing.problem import Problem
 from ginitree.learners.forest import Batches, grow_batch, settle
+from ginitree.tree.storage import trees_to_arrays
 from testbed.data import oracle
 from tests.core import naive
 from tests.core.support import TEXTBOOK, forest, load, random_table, same_bytes, shape, tree
@@ -54,6 +55,22 @@ def test_a_forest_grown_in_batches_is_the_same_forest(options):
     chosen = settle(data, params)
     arrays = (grow_batch(data, params, chosen, trees) for trees in (range(5), range(5, 12)))
     assert same_bytes(fit(data, params, batches=Batches(chosen, arrays)), fit(data, params))
+
+
+def test_a_batch_that_lists_leaves_instead_of_their_outputs_still_assembles():
+    """A job that was interrupted by an upgrade has such batches."""
+    columns, y, w = random_table(np.random.default_rng(1), 300, 3)
+    data = TrainingSet(columns, y, weight=w)
+    params = ForestParams(n_estimators=4, max_features=2, calibration="none")
+    whole, bags = fit(data, params), Bags(data.target, params.untuned())
+    arrays = trees_to_arrays(whole.trees)
+    for index in range(4):
+        rows = np.flatnonzero(bags.draw(index) == 0).astype(np.uint32)
+        [(_, leaves, shares)] = whole.predictor.visits(data.matrix, rows, index)
+        found = {"strides": np.diff(rows, prepend=0), "leaves": leaves, "shares": shares}
+        arrays |= {f"{index}.{name}": part for name, part in found.items()}
+    model = fit(data, params, batches=Batches(settle(data, params), [arrays]))
+    assert model.evaluation == whole.evaluation
 
 
 @pytest.mark.parametrize(

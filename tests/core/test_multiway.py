@@ -16,6 +16,7 @@ from ginitree import (
 )
 from ginitree.explain.corrected_importance import CorrectedImportance
 from ginitree.growing.problem import Problem
+from ginitree.tree.joined import Joined
 from tests.core import naive, naive_multiway
 from tests.core.oracles import answer_of
 from tests.core.support import TEXTBOOK, forest, load, random_table, same_bytes, subset, tree
@@ -210,9 +211,11 @@ def test_importances_count_a_multiway_split_once():
             corrected[names.index(node.split.feature)] += gain
     assert model.mdi[0] == pytest.approx(mdi)
     importance = CorrectedImportance(Problem(data, model.params))
-    importance._factors[:] = 1  # With no sign turned, the rows' parts add up to the whole.
+    importance._truths.rows["factor"] = (
+        1  # With no sign turned, the rows' parts add up to the whole.
+    )
     visits = model.predictor.all_visits(data.matrix, np.arange(140, 200, dtype=np.uint32))
-    whole, *batches = importance.of_tree(model.trees[0], visits)
+    [[whole, *batches]] = importance.of_trees(Joined.alone(model.trees[0]), visits)
     assert whole == pytest.approx(corrected)
     assert np.sum(batches, axis=0) == pytest.approx(corrected)
 

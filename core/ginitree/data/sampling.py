@@ -3,8 +3,9 @@
 import numpy as np
 
 from ginitree.data.target import Target
+from ginitree.kernels.bags import draw_bags
 from ginitree.kernels.layout import Floats, Indexes
-from ginitree.kernels.random import count_draws, derive, shuffle
+from ginitree.kernels.random import derive, shuffle
 from ginitree.params import ForestParams
 
 # Trees use the streams from 0 up, and other draws these.
@@ -67,20 +68,24 @@ class Bags:
         self._strata = self._stratify(np.arange(self._units, dtype=np.uint32), labels, sampling)
 
     def draw(self, tree: int) -> Floats:
+        return np.asarray(self.draw_all(range(tree, tree + 1))[0])
+
+    def draw_all(self, trees: range) -> Floats:
+        """Shape (trees, rows)."""
         # Stream 1 and 2 of a tree's seed belong to the root's children.
-        counts = self._count(self._strata, self._units, tree, 3)
+        counts = self._count(self._strata, self._units, trees, 3)
         if self._groups is not None:
-            counts = counts[self._groups]
-            if self._params.sampling == "balanced":
-                rows = np.flatnonzero(counts).astype(np.uint32)
+            counts = counts.take(self._groups, axis=1)
+            for at in range(len(trees)) if self._params.sampling == "balanced" else ():
+                rows, tree = np.flatnonzero(counts[at]).astype(np.uint32), trees[at : at + 1]
                 strata = self._stratify(rows, self._labels[rows], "balanced")
-                counts = self._count(strata, len(counts), tree, 3 + len(self._strata))
+                counts[at] = self._count(strata, counts.shape[1], tree, 3 + len(self._strata))[0]
         counts *= self._weights
         return counts
 
     def left_out(self, weights: Floats) -> np.ndarray:
         """Whether each row is out of a bag, as is the rest of its group."""
-        if self._groups is not None:
+        if self._groups is not None and self._params.sampling == "balanced":
             weights = np.bincount(self._groups, weights)[self._groups]
         return np.asarray(weights == 0)
 
@@ -96,12 +101,9 @@ class Bags:
             sizes = [size // len(groups) if given else min(map(len, groups))] * len(groups)
         return [(group, max(1, n)) for group, n in zip(groups, sizes, strict=True)]
 
-    def _count(self, strata: list[_Stratum], total: int, tree: int, first_stream: int) -> Floats:
-        counts = np.zeros(total)
+    def _count(self, strata: list[_Stratum], total: int, trees: range, first_stream: int) -> Floats:
+        counts, seed = np.zeros((len(trees), total)), np.uint64(self._params.random_state)
         for index, (units, size) in enumerate(strata, first_stream):
-            seed = stream(self._params.random_state, tree, index)
-            if self._params.bootstrap:
-                count_draws(np.uint64(seed), units, size, counts)
-            else:
-                counts[units if size >= len(units) else shuffled(units, seed, size)] = 1.0
+            spare, bootstrap = np.empty_like(units), bool(self._params.bootstrap)
+            draw_bags(seed, trees.start, index, units, size, bootstrap, spare, counts)
         return counts

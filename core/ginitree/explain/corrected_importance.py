@@ -1,14 +1,18 @@
 """Corrected importance: the decrease in impurity that each feature gives on held-out rows."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ginitree.data import sampling
 from ginitree.explain.importance import error_of_sum
 from ginitree.explain.multiway_importance import MultiwayGains
 from ginitree.growing.problem import Problem
-from ginitree.kernels.importance import add_corrected_decreases, add_row_parts
-from ginitree.kernels.layout import Floats, Tree
+from ginitree.kernels import importance as kernel
+from ginitree.kernels.layout import VALUE, Floats, Tree
+from ginitree.threads import yield_cpu
 from ginitree.tree import operations
+from ginitree.tree.joined import Joined
 from ginitree.tree.predictor import Visits
 
 # The standard error is estimated from about this many rows, summed in this many batches.
@@ -25,7 +29,39 @@ class CorrectedImportance:
     """
 
     def __init__(self, problem: Problem) -> None:
-        target, self._problem = problem.target, problem
+        self._problem = problem
+        self._sums, self._trees = np.zeros((1 + _BATCHES, len(problem.data.features))), 0
+        self._squares = np.zeros(len(problem.data.features))
+
+    @cached_property
+    def _origin(self) -> float:
+        """Numbers are measured from here, so that their products lose no precision."""
+        target = self._problem.target
+        is_plain = not (target.classes or self._problem.kind.has_exposures)
+        return float(np.average(target.numbers, weights=target.weights)) if is_plain else 0.0
+
+    @cached_property
+    def _vectors(self) -> Floats:
+        """The vector of each class, or a single 1 for a number."""
+        return self._problem.kind.as_vectors(np.eye(len(self._problem.kind.classes) or 1))
+
+    @cached_property
+    def _truths(self) -> kernel.Truths:
+        problem, target = self._problem, self._problem.target
+        rows = np.zeros(len(target), kernel.ROW)
+        rows["label"] = target.labels if target.classes else 0
+        rows["amount"] = 1.0 if target.classes else target.numbers - self._origin
+        rows["weight"] = problem.split_weights(slice(None))
+        rows["factor"], rows["batch"] = self._sample()
+        labels, columns = np.nonzero(self._vectors)
+        entries = np.zeros(len(labels), VALUE)
+        entries["label"], entries["amount"] = columns, self._vectors[labels, columns]
+        starts = np.searchsorted(labels, np.arange(len(self._vectors) + 1))
+        return kernel.Truths(rows, starts.astype(np.uint32), entries)
+
+    def _sample(self) -> tuple[Floats, np.ndarray]:
+        """Each row's factor, which is 0 if it is not in the sample, and its batch."""
+        problem, target = self._problem, self._problem.target
         units = np.arange(len(target)) if target.groups is None else target.groups
         count = int(units.max()) + 1
         labels = np.zeros(count, np.int64)
@@ -36,43 +72,60 @@ class CorrectedImportance:
         seed = sampling.stream(problem.params.random_state, sampling.INFLUENCE)
         draws = sampling.shuffled(np.arange(count), seed)
         factors = np.where(draws // _BATCHES % 2, 1, -1) / np.sqrt(chance)
-        self._factors = (factors * (draws < chance * count))[units]
-        self._batches = (draws % _BATCHES)[units]
-        self._sums, self._trees = np.zeros((1 + _BATCHES, len(problem.data.features))), 0
-        self._squares = np.zeros(len(problem.data.features))
+        return (factors * (draws < chance * count))[units], (draws % _BATCHES)[units]
 
-    def of_tree(self, tree: Tree, held_out: Visits) -> Floats:
-        """(1 + batches, features): one tree's importances, then its rows' parts of them."""
-        problem, result = self._problem, np.zeros_like(self._sums)
-        kind, data, truth = problem.kind, problem.data, problem.target.truth
-        means, (rows, leaves, shares) = kind.leaf_values.means(tree), held_out
-        weights = shares * problem.split_weights(rows)
-        sums = kind.vector_sums(tree, leaves, truth[rows], weights, means[0])
-        rows, leaves, shares = held_out.take(np.flatnonzero(self._factors[rows]))
-        truths = kind.row_vectors(truth[rows], means[0])
-        if data.split_factor is not data.leaf_factor:  # The criterion saw the classes after costs.
-            means *= data.split_factor / np.where(data.leaf_factor > 0, data.leaf_factor, 1.0)
-            means /= np.einsum("ij->i", means)[:, None]
-        means = kind.as_vectors(kind.centred(means))
-        factors = shares * problem.split_weights(rows) * self._factors[rows]
-        parents, batches = operations.parents(tree), self._batches[rows]
-        if kind.has_exposures:
-            # A held-out rate of little exposure can be vast, so it counts only by that exposure.
-            tree = tree._replace(nodes=operations.copy_records(tree.nodes))
-            tree.nodes["weight"] = sums[:, -1]
+    def of_trees(self, trees: Joined, held_out: Visits) -> Floats:
+        """(trees, 1 + batches, features): each tree's importances, then its rows' parts of them.
+
+        A tree with multiway splits must come alone.
+        """
+        tree, truths = trees.tree, self._truths
+        roots = np.append(trees.roots, len(tree.nodes)).astype(np.uint32)
+        result, means = np.zeros((len(trees.roots), *self._sums.shape)), self._means(tree)
+        terms = np.empty(len(means), kernel.TERMS)
+        sums = np.zeros((len(means), means.shape[1] + 1))
+        kernel.sum_held_out(tree.nodes, truths, *held_out, terms, sums)
+        yield_cpu()
         if operations.has_hidden_nodes(tree):
-            multiway = MultiwayGains(tree, means, sums)
-            multiway.add_decreases(result[0])
-            multiway.add_row_parts(leaves, truths, factors, batches, result[1:])
-            tree = multiway.binary_part
-        add_corrected_decreases(tree, means, sums, result[0])
-        add_row_parts(tree, parents, means, sums, leaves, truths, factors, batches, result[1:])
+            [own] = result
+            tree = self._add_multiway(tree, means, sums, held_out, own)
+        # A held-out rate of little exposure can be vast, so it counts only by that exposure.
+        kernel.add_gains(tree, roots, means, sums, self._problem.kind.has_exposures, terms, result)
+        kernel.add_row_parts(tree, roots, means, sums, terms, truths, *held_out, result)
         return result
 
-    def add(self, of_tree: Floats) -> None:
-        self._sums[: len(of_tree)] += of_tree
-        self._squares += of_tree[0] ** 2
-        self._trees += 1
+    def _means(self, tree: Tree) -> Floats:
+        """The mean vector of each node's training rows, as the criterion saw them after costs."""
+        kind, data = self._problem.kind, self._problem.data
+        if kind.has_exposures:
+            return kind.leaf_values.means(tree)[:, :1].copy()
+        factors = data.split_factor / np.where(data.leaf_factor > 0, data.leaf_factor, 1.0)
+        means = np.zeros((len(tree.nodes), kind.n_outputs))
+        kernel.average_leaves(tree, factors, self._origin, means)
+        return np.ascontiguousarray(kind.as_vectors(means))
+
+    def _add_multiway(
+        self, tree: Tree, means: Floats, sums: Floats, held_out: Visits, out: Floats
+    ) -> Tree:
+        """Adds the multiway splits to `out`, and returns the tree without them."""
+        if self._problem.kind.has_exposures:
+            tree = tree._replace(nodes=operations.copy_records(tree.nodes))
+            tree.nodes["weight"] = sums[:, -1]
+        table, multiway = self._truths.rows, MultiwayGains(tree, means, sums)
+        sampled = held_out.take(np.flatnonzero(table["factor"][held_out.rows]))
+        rows = table[sampled.rows]
+        truths = rows["amount"][:, None] * self._vectors[rows["label"]]
+        factors = sampled.shares * rows["weight"] * rows["factor"]
+        multiway.add_decreases(out[0])
+        multiway.add_row_parts(sampled.leaves, truths, factors, rows["batch"], out[1:])
+        return multiway.binary_part
+
+    def add(self, of_trees: Floats) -> None:
+        """One tree at a time, so that the sums do not depend on how trees were grouped."""
+        for of_tree in of_trees.reshape(-1, *self._sums.shape):
+            self._sums += of_tree
+            self._squares += of_tree[0] ** 2
+            self._trees += 1
 
     def estimate(self) -> Floats:
         """(2, features): the importances and their standard errors."""

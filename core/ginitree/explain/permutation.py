@@ -22,7 +22,7 @@ from ginitree.params import ForestParams
 from ginitree.progress import Meter, Progress
 from ginitree.schemas import Importance
 from ginitree.threads import in_order, thread_count
-from ginitree.tree.votes import Votes
+from ginitree.tree.votes import Ballots, Votes
 
 # These rows stay in the CPU cache while every tree takes its share of them.
 _BLOCK_ROWS = 2**15
@@ -136,7 +136,7 @@ def _held_out_outputs(
                 is_out = np.unpackbits(bits[start // 8 :][: _BLOCK_ROWS // 8]).view(bool)
                 rows = (start + np.flatnonzero(is_out)).astype(np.uint32)
                 for visits in model.predictor.visits(matrix, rows, tree):
-                    votes.add(model.predictor.packed, visits, tree)
+                    votes.add(Ballots.of(model.predictor.packed, visits, tree))
             return model.output.outputs(votes.means())
 
         return out_of_bag

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from ginitree.growing import buffers
 from ginitree.growing.problem import Problem
 from ginitree.growing.rules import Rules
 from ginitree.kernels import grow as kernel
-from ginitree.kernels.layout import Floats, Indexes, Tree
+from ginitree.kernels.layout import COUNTS, Floats, Indexes, Tree
 from ginitree.kernels.split.null import shuffled_gains
 from ginitree.kernels.structure import send_missing_to_heavier
 from ginitree.progress import Progress
@@ -27,6 +28,8 @@ _CELLS_A_TURN = 10_000_000
 # A branch is sparse with this share of the rows of a table that does not fit in the cache.
 _SPARSE_SHARE = 1 / 5
 _CACHE_BYTES = 2_500_000
+# From the fields of `Growth.counts` to the lengths of the tree's arrays.
+_sizes = itemgetter(*map(list(COUNTS.fields or ()).index, Tree._fields))
 
 
 # From a grower, the rows' weights, a seed, and whether the tree will meet only the table's rows.
@@ -85,14 +88,15 @@ class Grower(threading.local):
         return self._strategy(self, weights, seed, False, progress)
 
     def run(self, progress: Progress | None) -> None:
-        counts = self.growth.counts[0]
-        size = counts.rows
-        self._run(lambda: progress and progress(min(counts.settled / size, 1.0)))
+        # A field of the array is far quicker to reach than that of one record.
+        counts = self.growth.counts
+        size = counts["rows"].item()
+        self._run(lambda: progress and progress(min(counts["settled"].item() / size, 1.0)))
 
     def _run(self, report: Callable[[], object]) -> None:
-        counts, sparse = self.growth.counts[0], self._sparse_rows()
+        counts, sparse = self.growth.counts, self._sparse_rows()
         while True:
-            counts.sparse = sparse
+            counts["sparse"] = sparse
             if (status := self._advance(self._rules, _CELLS_A_TURN)) == kernel.DONE:
                 return
             if status == kernel.SPARSE:
@@ -256,8 +260,11 @@ class Grower(threading.local):
 
     def filled(self) -> Tree:
         """The tree so far, in this thread's buffers."""
-        counts, parts = self.growth.counts, zip(Tree._fields, self.tree, strict=True)
-        return Tree(*[part[: counts[name][0]] for name, part in parts])
+        nodes, splits, levels, values = _sizes(self.growth.counts.item())
+        tree = self.tree
+        return Tree(
+            tree.nodes[:nodes], tree.splits[:splits], tree.levels[:levels], tree.values[:values]
+        )
 
     def _make_room(self, status: int) -> None:
         def doubled(array: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A training set and parameters, put into the form that the kernels read."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -100,8 +101,11 @@ class Problem:
         return np.asarray(self.ranked.of(feature)[rows], np.uint32)
 
     def predictor(self, tree: Tree) -> Predictor:
+        return self.forest_predictor([tree])
+
+    def forest_predictor(self, trees: Sequence[Tree]) -> Predictor:
         features, values = self.source.features, self.kind.leaf_values
-        return Predictor([tree], features, values, self._inference, directions=self.directions)
+        return Predictor(trees, features, values, self._inference, directions=self.directions)
 
     def rules_for(self, weights: Floats, rows: np.ndarray | None = None) -> Rules:
         """The rules of a tree on these rows, or else on all that have weight."""

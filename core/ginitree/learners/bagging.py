@@ -1,6 +1,6 @@
 """Growing trees on bags of rows, with out-of-bag predictions and importances along the way."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,33 +10,33 @@ from ginitree.data.folds import Split
 from ginitree.explain.corrected_importance import CorrectedImportance
 from ginitree.growing.problem import Problem
 from ginitree.growing.strategies import grower_for
-from ginitree.kernels.layout import Floats
-from ginitree.kernels.predict import Packed
+from ginitree.kernels.layout import MULTIWAY, Floats, Indexes, Tree
 from ginitree.learners.fitted import Fitted, HeldOut
 from ginitree.params import ForestParams
 from ginitree.progress import Meter
 from ginitree.threads import in_order, yield_cpu
 from ginitree.tree.compact import CompactTrees, EncodedTree
-from ginitree.tree.predictor import Visits
+from ginitree.tree.joined import Joined
+from ginitree.tree.predictor import Predictor, Visits
 from ginitree.tree.pruning import Path
-from ginitree.tree.votes import Votes
+from ginitree.tree.votes import Ballots, Votes
 
-# Small trees go to threads in groups, as each hand-over costs about as much as a tree.
-_ROWS_A_TASK = 30_000
+# Small trees are drawn, handed to threads and scored in groups, because the Python of each such
+# step costs about as much as a tree. A group has at most so many rows, and rows times outputs.
+_ROWS_A_GROUP, _OUTPUTS_A_GROUP = 30_000, 500_000
 
 
-class Member(NamedTuple):
-    """One tree, and the results for its out-of-bag rows, which are empty if not asked for."""
+class Members(NamedTuple):
+    """Some trees, and the results for their out-of-bag rows if those were asked for."""
 
-    encoded: EncodedTree
-    packed: Packed | None
-    visits: Visits
-    corrected: Floats
+    encoded: list[EncodedTree]
+    ballots: Ballots | None = None
+    corrected: Floats | None = None  # As from `CorrectedImportance.of_trees`.
 
 
 def grow_members(
     problem: Problem, indexes: range, meter: Meter, split: Split | None = None
-) -> Iterator[Member]:
+) -> Iterator[Members]:
     """With a `split`, bags are drawn from its fitted rows, and every tree scores the held-out."""
     params, target = problem.params, problem.target
     assert isinstance(params, ForestParams)
@@ -46,8 +46,8 @@ def grow_members(
     scores = params.scores_own_rows and (split is not None or not target.by_time)
     importance = CorrectedImportance(problem) if scores and params.self_evaluation else None
 
-    def member(index: int) -> Member:
-        weights, advance = bags.draw(index), meter.task()
+    def grown(index: int, weights: Floats) -> Tree:
+        advance = meter.task()
         if split:
             weights = np.asarray(np.bincount(split.fitted, weights, len(problem)), float)
         yield_cpu()
@@ -55,36 +55,77 @@ def grow_members(
         if params.ccp_alpha is not None:
             path = Path(tree, problem.risk)
             tree, _ = path.subtree(path.step_at(params.ccp_alpha))
-        packed, visits, corrected = None, Visits.none(), np.empty(0)
-        if scores and len(
-            rows := split.held_out if split else np.flatnonzero(bags.left_out(weights))
-        ):
-            predictor = problem.predictor(tree)
-            packed = predictor.packed
-            visits = predictor.all_visits(problem.source.matrix, rows.astype(np.uint32))
-            if importance:
-                corrected = importance.of_tree(tree, visits).ravel()
         advance(1.0)
-        yield_cpu()
-        return Member(EncodedTree.of(tree), packed, visits, corrected)
+        return tree
 
-    size = max(min(_ROWS_A_TASK // len(problem), len(indexes) // (4 * problem.threads)), 1)
+    def members(group: range) -> Members:
+        drawn, encoded = bags.draw_all(group), []
+        for index, weights in zip(group, drawn, strict=True):
+            encoded.append(EncodedTree.of(tree := grown(index, weights)))
+        if not scores:
+            return Members(encoded)
+        rows = [split.held_out if split else bags.left_out(each).nonzero()[0] for each in drawn]
+        trees = CompactTrees(encoded) if len(group) > 1 else [tree]
+        return Members(encoded, *_scored(problem, trees, rows, importance))
+
+    size = _group_size(problem, len(indexes))
     groups = (indexes[start : start + size] for start in range(0, len(indexes), size))
-    grown = in_order(lambda group: list(map(member, group)), groups, problem.threads)
-    return (member for group in grown for member in group)
+    return in_order(members, groups, problem.threads)
 
 
-def assemble(problem: Problem, members: Iterable[Member]) -> Fitted:
+def _group_size(problem: Problem, trees: int) -> int:
+    if (problem.data.features["kind"] == MULTIWAY).any():
+        return 1
+    rows = min(_ROWS_A_GROUP, _OUTPUTS_A_GROUP // problem.kind.n_outputs)
+    # Each of several threads gets a few groups, so that they finish together.
+    most = trees if problem.threads == 1 else trees // (4 * problem.threads)
+    return max(min(rows // len(problem), most), 1)
+
+
+def _scored(
+    problem: Problem,
+    trees: Sequence[Tree],
+    held_out: list[np.ndarray],
+    importance: CorrectedImportance | None,
+) -> tuple[Ballots, Floats | None]:
+    """`held_out` has the rows for each tree."""
+    predictor = problem.forest_predictor(trees)
+    visits, ends = _visits(predictor, problem.source.matrix, held_out)
+    ballots = Ballots.of(predictor.packed, visits, ends=ends)
+    if importance is None:
+        return ballots, None
+    joined = Joined.of(trees) if len(trees) > 1 else Joined.alone(trees[0])
+    corrected = importance.of_trees(joined, visits)
+    has_rows = [len(rows) > 0 for rows in held_out]
+    return ballots, corrected if all(has_rows) else corrected[has_rows]
+
+
+def _visits(
+    predictor: Predictor, matrix: Floats, held_out: list[np.ndarray]
+) -> tuple[Visits, Indexes]:
+    """The visits of tree after tree, and where each ends. Leaves count from the first root."""
+    parts, ends, end = [Visits.none()], [], 0
+    for index, (root, rows) in enumerate(zip(predictor.packed.roots, held_out, strict=True)):
+        for visits in predictor.visits(matrix, rows.astype(np.uint32), index):
+            np.add(visits.leaves, root, out=visits.leaves)
+            parts.append(visits)
+            end += len(visits.rows)
+        ends.append(end)
+    whole = parts[1] if len(parts) == 2 else Visits(*map(np.concatenate, zip(*parts, strict=True)))
+    return whole, np.array(ends, np.uint32)
+
+
+def assemble(problem: Problem, groups: Iterable[Members]) -> Fitted:
     trees, importance = CompactTrees([]), None
     fitted = Fitted(trees, {})
     votes = Votes(len(problem), problem.kind.n_outputs, halves=True)
-    for encoded, packed, visits, corrected in members:
-        trees.encoded.append(encoded)
-        if packed:
-            votes.add(packed, visits)
-        if len(corrected):
+    for encoded, ballots, corrected in groups:
+        trees.encoded += encoded
+        if ballots:
+            votes.add(ballots)
+        if corrected is not None and len(corrected):
             importance = importance or CorrectedImportance(problem)
-            importance.add(corrected.reshape(-1, len(problem.data.features)))
+            importance.add(corrected)
     if len(rows := votes.rows):
         assert isinstance(problem.params, ForestParams)
         voting = min(float(votes.counts[rows].mean()) / problem.params.n_estimators, 1.0)

@@ -6,12 +6,14 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ginitree.data.folds import Split, inner_splits
 from ginitree.data.training_set import TrainingSet
 from ginitree.growing.preparation import problem_of
 from ginitree.growing.problem import Problem
-from ginitree.learners.bagging import Member, assemble, grow_members
+from ginitree.kernels.layout import VALUE
+from ginitree.learners.bagging import Members, assemble, grow_members
 from ginitree.learners.fitted import Fitted
 from ginitree.learners.forest_defaults import best_settings, chooses_settings, left_open
 from ginitree.params import ForestParams, Params
@@ -20,17 +22,10 @@ from ginitree.tree.compact import CompactTrees
 from ginitree.tree.predictor import Visits
 from ginitree.tree.smoothing import Smoothing
 from ginitree.tree.storage import trees_from_arrays, trees_to_arrays
+from ginitree.tree.votes import Ballots
 
 # About as many votes as a row gets out of bag in a default forest.
 _TREES_A_FOLD = 40
-
-# The out-of-bag results of a tree. A stride is the difference between two successive rows.
-_FINDINGS = {
-    "strides": np.uint32,
-    "leaves": np.uint32,
-    "shares": np.float64,
-    "corrected": np.float64,
-}
 
 
 class Batches(NamedTuple):
@@ -69,12 +64,12 @@ def grow_batch(
     problem = problem_of(data, with_dates_of(params, chosen), threads).with_params(**chosen)
     grown = CompactTrees([])
     arrays: dict[str, np.ndarray] = {}
-    for index, member in enumerate(grow_members(problem, trees, Meter(progress, len(trees)))):
-        grown.encoded.append(member.encoded)
-        rows, leaves, shares = member.visits
-        found: list[np.ndarray] = [np.diff(rows, prepend=0), leaves, shares, member.corrected]
-        parts = zip(_FINDINGS, found, strict=True)
-        arrays |= {f"{index}.{name}": _narrowed(part) for name, part in parts}
+    for encoded, ballots, corrected in grow_members(problem, trees, Meter(progress, len(trees))):
+        found = _as_arrays(ballots) if ballots else {}
+        if corrected is not None:
+            found["corrected"] = corrected.ravel()
+        arrays |= {f"{len(grown)}.{name}": part for name, part in found.items()}
+        grown.encoded += encoded
     return arrays | trees_to_arrays(grown)
 
 
@@ -90,7 +85,7 @@ def fit_forest(
     votes = min(count, _TREES_A_FOLD)
     meter = Meter(progress, (0 if batches else count) + votes * len(splits) or 1, start)
     if batches:
-        members = (member for arrays in batches.arrays for member in _unpack(problem, arrays))
+        members = chain.from_iterable(_unpack(problem, arrays) for arrays in batches.arrays)
         fitted = assemble(problem, members)
     else:
         fitted = assemble(problem, grow_members(problem, range(count), meter))
@@ -141,11 +136,29 @@ def _narrowed(numbers: np.ndarray) -> np.ndarray:
     return numbers
 
 
-def _unpack(problem: Problem, arrays: Mapping[str, np.ndarray]) -> Iterator[Member]:
+def _as_arrays(ballots: Ballots) -> dict[str, np.ndarray]:
+    """A stride is the difference between two successive rows, modulo 2³²."""
+    found = ballots._asdict()
+    found["strides"] = np.diff(found.pop("rows"), prepend=np.uint32(0))
+    outputs = found.pop("outputs")
+    found |= {"labels": outputs["label"].copy(), "amounts": outputs["amount"].copy()}
+    return {name: _narrowed(part) for name, part in found.items()}
+
+
+def _unpack(problem: Problem, arrays: Mapping[str, np.ndarray]) -> Iterator[Members]:
+    """The results of each group of trees are stored under the index of its first tree."""
     for index, encoded in enumerate(trees_from_arrays(arrays).encoded):
-        strides, leaves, shares, corrected = (
-            arrays[f"{index}.{name}"].astype(dtype) for name, dtype in _FINDINGS.items()
-        )
-        visits = Visits(np.cumsum(strides, dtype=np.uint32), leaves, shares)
-        packed = problem.predictor(encoded.tree()).packed if len(leaves) else None
-        yield Member(encoded, packed, visits, corrected)
+
+        def read(name: str, dtype: DTypeLike = np.uint32, index: int = index) -> np.ndarray:
+            return np.array(arrays.get(f"{index}.{name}", ()), dtype)
+
+        rows, shares = np.cumsum(read("strides"), dtype=np.uint32), read("shares", float)
+        if len(leaves := read("leaves")):  # Earlier versions stored these instead of the outputs.
+            ballots = Ballots.of(
+                problem.predictor(encoded.tree()).packed, Visits(rows, leaves, shares)
+            )
+        else:
+            outputs = np.empty(len(labels := read("labels")), VALUE)
+            outputs["label"], outputs["amount"] = labels, read("amounts", float)
+            ballots = Ballots(read("ends"), rows, shares, read("firsts"), read("sizes"), outputs)
+        yield Members([encoded], ballots, read("corrected", float))

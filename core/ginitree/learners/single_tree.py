@@ -19,10 +19,11 @@ from ginitree.params.base import RATE_TASKS
 from ginitree.progress import Meter, Progress
 from ginitree.schemas import EvaluationMethod
 from ginitree.threads import in_order
+from ginitree.tree.joined import Joined
 from ginitree.tree.predictor import Visits
 from ginitree.tree.pruning import Path
 from ginitree.tree.smoothing import TRUSTED_ROWS, Smoothing, clear_splits
-from ginitree.tree.votes import Votes
+from ginitree.tree.votes import Ballots, Votes
 
 _STRENGTHS = (0.0, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0)
 
@@ -207,7 +208,7 @@ def _outputs(problem: Problem, pruned: list[tuple[Tree, Visits]]) -> tuple[np.nd
     """The held-out rows, and what the folds' trees answer for them."""
     votes = Votes(len(problem), problem.kind.n_outputs)
     for tree, visits in pruned:
-        votes.add(problem.predictor(tree).packed, visits)
+        votes.add(Ballots.of(problem.predictor(tree).packed, visits))
     return (rows := votes.rows), votes.means(rows)
 
 
@@ -226,7 +227,8 @@ def _scored(
     problem: Problem, pruned: list[tuple[Tree, Visits]], chose: bool
 ) -> tuple[HeldOut, Floats]:
     importance = CorrectedImportance(problem)
-    for parts in in_order(lambda each: importance.of_tree(*each), pruned, problem.threads):
+    folds = [(Joined.alone(tree), visits) for tree, visits in pruned]
+    for parts in in_order(lambda each: importance.of_trees(*each), folds, problem.threads):
         importance.add(parts)
     method: EvaluationMethod = (
         "holdout" if problem.params.prune == "holdout" else "cross_validation"

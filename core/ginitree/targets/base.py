@@ -121,7 +121,7 @@ class TargetKind(ABC):
         )
 
     # Impurity is the variance of a vector that stands for each row's target. Corrected importance
-    # and the choice of smoothing work on those vectors, through the next four methods.
+    # and the choice of smoothing work on those vectors, through the next three methods.
 
     def centred(self, means: Floats) -> Floats:
         """The nodes' means, moved so that their squares lose no precision."""
@@ -130,10 +130,6 @@ class TargetKind(ABC):
     def as_vectors(self, centred: Floats) -> Floats:
         """The mean vector of the rows that have these centred outputs."""
         return centred
-
-    @abstractmethod
-    def row_vectors(self, truth: np.ndarray, root: Floats) -> Floats:
-        """Each row's vector, given the means of the tree's root. Shape (rows, outputs)."""
 
     @abstractmethod
     def vector_sums(

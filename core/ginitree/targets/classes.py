@@ -139,9 +139,6 @@ class Classes(TargetKind):
             return found | metrics.of_two_classes(outputs, target, self.positive, costs)
         return found | metrics.of_each_class(outputs, target, found["per_class"])
 
-    def row_vectors(self, truth: np.ndarray, root: Floats) -> Floats:
-        return self.as_vectors(np.equal(np.arange(self.n_outputs), truth[:, None]).astype(float))
-
     def vector_sums(
         self, tree: Tree, leaves: Indexes, truth: np.ndarray, weights: Floats, root: Floats
     ) -> Floats:

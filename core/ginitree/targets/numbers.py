@@ -72,9 +72,6 @@ class Numbers(TargetKind):
     def centred(self, means: Floats) -> Floats:
         return np.asarray(means - means[0])
 
-    def row_vectors(self, truth: np.ndarray, root: Floats) -> Floats:
-        return np.asarray(truth[:, None] - root)
-
     def vector_sums(
         self, tree: Tree, leaves: Indexes, truth: np.ndarray, weights: Floats, root: Floats
     ) -> Floats:

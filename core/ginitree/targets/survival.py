@@ -111,6 +111,3 @@ class Survival(Counts):
 
     def centred(self, means: Floats) -> Floats:
         return np.asarray(means[:, :1] - means[0, RISK])
-
-    def row_vectors(self, truth: np.ndarray, root: Floats) -> Floats:
-        return super().row_vectors(truth, root[:1])
