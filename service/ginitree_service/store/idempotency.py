@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -36,9 +37,8 @@ def create_once(
     digest = hashlib.sha256(json.dumps(request(), sort_keys=True).encode()).hexdigest()
 
     def earlier() -> str | None:
-        query = sa.select(table.c.id, table.c.request_digest).filter_by(idempotency_key=key)
         with database.read() as connection:
-            row = connection.execute(query).first()
+            row = connection.execute(_made_by_key(table), {"key": key}).first()
         if row and row.request_digest != digest:
             raise ConflictError(
                 f"This Idempotency-Key was used for a different request, which made {row.id}. "
@@ -54,3 +54,9 @@ def create_once(
         if twin := earlier():
             return twin
         raise
+
+
+@cache
+def _made_by_key(table: sa.Table) -> sa.Executable:
+    query = sa.select(table.c.id, table.c.request_digest)
+    return query.where(table.c.idempotency_key == sa.bindparam("key"))

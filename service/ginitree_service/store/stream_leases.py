@@ -30,6 +30,30 @@ from ginitree_service.store.streams import Checkpoint, Enqueue, Json, StreamReco
 _BATCHES_AT_ONCE = 100
 _UNANSWERED = stream_versions.c.model_id.is_(None) & stream_versions.c.error.is_(None)
 
+# Each batch runs these, so they are built once. They take `Lease._keys`, and some take `rows`.
+_STREAM_ID = sa.bindparam("stream", type_=streams.c.id.type)
+_ROWS = sa.bindparam("rows", type_=sa.BigInteger)
+_HELD = (streams.c.id == _STREAM_ID) & (streams.c.starts == sa.bindparam("held_starts"))
+_RECORD, _CHANGE = streams.select().where(_HELD), streams.update().where(_HELD)
+_WANTED = (stream_versions.c.stream_id == _STREAM_ID) & _UNANSWERED
+_HAS_WORK = sa.select((streams.c.accepted > _ROWS) | sa.exists().where(_WANTED)).where(_HELD)
+_WANTED_VERSIONS = (
+    sa.select(stream_versions.c.id)
+    .where(_WANTED, stream_versions.c.last_row <= _ROWS)
+    .order_by(stream_versions.c.created_at)
+)
+_BATCH = stream_batches.c
+_NEXT_BATCHES = (
+    sa.select(_BATCH.last_row, _BATCH.file)
+    .where(_BATCH.stream_id == _STREAM_ID, _BATCH.last_row > _ROWS)
+    .where(_BATCH.last_row <= sa.bindparam("up_to"))
+    .order_by(_BATCH.last_row)
+    .limit(_BATCHES_AT_ONCE)
+)
+_LOG = sa.select(sa.func.count(), sa.func.sum(_BATCH.size), sa.func.min(_BATCH.created_at)).where(
+    _BATCH.stream_id == _STREAM_ID, _BATCH.last_row <= _ROWS
+)
+
 
 class LeaseLostError(Exception):
     """The stream was deleted, or another worker has taken it over."""
@@ -54,11 +78,11 @@ class Lease:
         if starts is None:
             raise LeaseLostError
         self._starts: int = starts
-        self._held = (streams.c.id == stream_id) & (streams.c.starts == starts)
+        self._keys = {"stream": stream_id, "held_starts": starts}
 
     def record(self) -> StreamRecord:
         with self._store.database.read() as connection:
-            if row := connection.execute(streams.select().where(self._held)).mappings().first():
+            if row := connection.execute(_RECORD, self._keys).mappings().first():
                 return StreamRecord.model_validate(dict(row))
         raise LeaseLostError
 
@@ -69,25 +93,17 @@ class Lease:
 
     def batches_after(self, rows: int, up_to: int) -> list[tuple[int, ModelFile]]:
         """The next batches in order, each with the number of its last row."""
-        last_row = stream_batches.c.last_row
-        query = sa.select(last_row, stream_batches.c.file).filter_by(stream_id=self._id)
-        query = query.where(last_row > rows, last_row <= up_to).order_by(last_row)
         with self._store.database.read() as connection:
-            found = connection.execute(query.limit(_BATCHES_AT_ONCE))
+            found = connection.execute(_NEXT_BATCHES, self._keys | {"rows": rows, "up_to": up_to})
             return [(row.last_row, ModelFile(**row.file)) for row in found]
 
     def wanted_versions(self, rows: int) -> list[str]:
-        query = sa.select(stream_versions.c.id).filter_by(stream_id=self._id)
-        query = query.where(_UNANSWERED, stream_versions.c.last_row <= rows)
         with self._store.database.read() as connection:
-            return list(connection.scalars(query.order_by(stream_versions.c.created_at)))
+            return list(connection.scalars(_WANTED_VERSIONS, self._keys | {"rows": rows}))
 
     def log(self, rows: int) -> Log:
-        batch = stream_batches.c
-        query = sa.select(sa.func.count(), sa.func.sum(batch.size), sa.func.min(batch.created_at))
-        query = query.where(batch.stream_id == self._id, batch.last_row <= rows)
         with self._store.database.read() as connection:
-            count, size, oldest = connection.execute(query).one()
+            count, size, oldest = connection.execute(_LOG, self._keys | {"rows": rows}).one()
         return Log(count, int(size or 0), oldest)
 
     def report(self, rows: int, summary: Json) -> None:
@@ -155,9 +171,7 @@ class Lease:
             pass
 
     def _has_work(self, connection: sa.Connection, rows: int) -> bool:
-        wanted = sa.exists().where(stream_versions.c.stream_id == self._id, _UNANSWERED)
-        found = connection.scalar(sa.select((streams.c.accepted > rows) | wanted).where(self._held))
-        if found is None:
+        if (found := connection.scalar(_HAS_WORK, self._keys | {"rows": rows})) is None:
             raise LeaseLostError
         return bool(found)
 
@@ -168,5 +182,5 @@ class Lease:
             yield connection
 
     def _update(self, connection: sa.Connection, **values: Any) -> None:
-        if not connection.execute(streams.update().where(self._held).values(**values)).rowcount:
+        if not connection.execute(_CHANGE, self._keys | values).rowcount:
             raise LeaseLostError

@@ -34,6 +34,25 @@ Json = dict[str, Any]
 # Queues the numbered turn of a stream, in a transaction.
 Enqueue = Callable[[sa.Connection, str, int], None]
 
+# Each batch runs these. Building a statement takes several times as long as running it.
+_IS_GIVEN = streams.c.id == sa.bindparam("stream_id")
+_NAMED = streams.select().where(streams.c.name == sa.bindparam("name"))
+_CHANGE = streams.update().where(_IS_GIVEN)
+_ADD_BATCH, _ADD_RECEIPT = stream_batches.insert(), stream_receipts.insert()
+_RECEIPT = stream_receipts.select().where(stream_receipts.c.id == sa.bindparam("id"))
+_IS_BEHIND = sa.select(
+    sa.exists().where(
+        _IS_GIVEN, streams.c.learned < sa.bindparam("rows"), streams.c.error.is_(None)
+    )
+)
+_NEXT_TURN = (
+    _CHANGE.where(~streams.c.is_queued)
+    .where(streams.c.error.is_(None) | (streams.c.due_at <= sa.bindparam("now")))
+    .values(is_queued=True, turns=streams.c.turns + 1)
+    .returning(streams.c.turns)
+)
+_ACTIVITY = sa.select(sa.func.count(), sa.func.sum(streams.c.turns))
+
 
 class Checkpoint(ModelFile):
     rows: int
@@ -125,7 +144,7 @@ class Streams:
         self,
         stream: StreamRecord,
         batches: Sequence[StoredBatch],
-        reading: Json,
+        reading: Json | None,
         *,
         warnings: list[str],
         is_awaited: bool,
@@ -133,7 +152,10 @@ class Streams:
         idempotency: IdempotencyFields,
         enqueue: Enqueue,
     ) -> str:
-        """Gives the batches their place in the stream, all or none. Returns the receipt's id."""
+        """Gives the batches their place in the stream, all or none. Returns the receipt's id.
+
+        `reading` is None if these rows have settled nothing new.
+        """
         receipt_id, rows = new_id("rcp_"), sum(batch.rows for batch in batches)
         try:
             with self._database.write() as connection:
@@ -141,9 +163,7 @@ class Streams:
                 own = {"stream_id": stream.id, "created_at": now()}
                 # The receipt comes first, so that a repeated request is never told to wait.
                 receipt = Receipt(rows, current.accepted + rows, warnings)._asdict()
-                connection.execute(
-                    stream_receipts.insert().values(id=receipt_id, **own, **receipt, **idempotency)
-                )
+                connection.execute(_ADD_RECEIPT, {"id": receipt_id} | own | receipt | idempotency)
                 if current.reading != stream.reading:
                     raise ReadingChangedError
                 require_short_backlog(current, rows, max_backlog)
@@ -151,10 +171,14 @@ class Streams:
                 for count, file in batches:
                     last_row += count
                     entry = {"last_row": last_row, "file": file.model_dump(), "size": file.size}
-                    connection.execute(stream_batches.insert().values(**own, **entry))
+                    connection.execute(_ADD_BATCH, own | entry)
                 if rows:
-                    change = {"accepted": last_row, "reading": reading, "is_awaited": is_awaited}
-                    connection.execute(streams.update().filter_by(id=stream.id).values(change))
+                    change = {
+                        "stream_id": stream.id,
+                        "accepted": last_row,
+                        "is_awaited": is_awaited,
+                    }
+                    connection.execute(_CHANGE, change | ({"reading": reading} if reading else {}))
                     queue_turn(connection, stream.id, enqueue)
         except UnavailableError:
             raise  # The commit may have succeeded, so the files must stay.
@@ -164,17 +188,15 @@ class Streams:
         return receipt_id
 
     def receipt(self, receipt_id: str) -> Receipt:
-        query = sa.select(*(stream_receipts.c[name] for name in Receipt._fields))
         with self._database.read() as connection:
-            if row := connection.execute(query.filter_by(id=receipt_id)).first():
-                return Receipt(*row)
+            if row := connection.execute(_RECEIPT, {"id": receipt_id}).first():
+                return Receipt(row.accepted, row.last_row, row.warnings)
         raise NotFoundError("The stream has just been deleted.")
 
     def has_learned(self, stream_id: str, rows: int) -> bool:
         """Also true if waiting cannot help, because the stream has an error or is gone."""
-        behind = streams.c.id == stream_id, streams.c.learned < rows, streams.c.error.is_(None)
         with self._database.read() as connection:
-            return not connection.scalar(sa.select(sa.exists().where(*behind)))
+            return not connection.scalar(_IS_BEHIND, {"stream_id": stream_id, "rows": rows})
 
     def ask_for_version(
         self, stream: StreamRecord, idempotency: IdempotencyFields, enqueue: Enqueue
@@ -201,9 +223,8 @@ class Streams:
 
     def activity(self) -> tuple[int | None, ...]:
         """Numbers that change when a turn is queued."""
-        query = sa.select(sa.func.count(), sa.func.sum(streams.c.turns))
         with self._database.read() as connection:
-            return tuple(connection.execute(query).one())
+            return tuple(connection.execute(_ACTIVITY).one())
 
     def queued_turns(self) -> list[tuple[str, int]]:
         query = sa.select(streams.c.id, streams.c.turns).filter_by(is_queued=True)
@@ -251,15 +272,12 @@ def queue_turn(connection: sa.Connection, stream_id: str, enqueue: Enqueue) -> N
 
     A stream with an error waits until it is due, so that new rows do not make it fail sooner.
     """
-    may_start = streams.c.error.is_(None) | (streams.c.due_at <= now())
-    change = streams.update().filter_by(id=stream_id, is_queued=False).where(may_start)
-    change = change.values(is_queued=True, turns=streams.c.turns + 1)
-    if (turn := connection.scalar(change.returning(streams.c.turns))) is not None:
+    if (turn := connection.scalar(_NEXT_TURN, {"stream_id": stream_id, "now": now()})) is not None:
         enqueue(connection, stream_id, turn)
 
 
 def _get(connection: sa.Connection, name: str) -> StreamRecord:
-    if row := connection.execute(streams.select().filter_by(name=name)).mappings().first():
+    if row := connection.execute(_NAMED, {"name": name}).mappings().first():
         return StreamRecord.model_validate(dict(row))
     names = connection.scalars(sa.select(streams.c.name).limit(1000)).all()
     hint = suggestion(name, names) if names else "Make one with POST /v1/streams."

@@ -132,9 +132,9 @@ class StreamIntake:
         request, streams = StreamRequest.model_validate(stream.request), self._store.streams
         warnings, batches = list(source.notices), list[StoredBatch]()
         if stream.reading:
-            reading = Reading.model_validate(stream.reading)
+            reading = stored = Reading.model_validate(stream.reading)
         else:
-            reading = _first_reading(request, source.profile())
+            reading, stored = _first_reading(request, source.profile()), None
             warnings += left_out_warnings(reading.recipe.ids)
         names = [*reading.recipe.outcome_names, *reading.recipe.features]
         try:
@@ -153,7 +153,7 @@ class StreamIntake:
         return streams.append(
             stream,
             batches,
-            reading.model_dump(mode="json"),
+            None if reading == stored else reading.model_dump(mode="json"),
             warnings=list(dict.fromkeys(warnings)),
             is_awaited=is_awaited,
             max_backlog=self._settings.max_stream_backlog,
