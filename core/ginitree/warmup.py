@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ginitree.data.columns import Feature
 from ginitree.data.date_parts import part_values
 from ginitree.data.near_copies import near_sets
 from ginitree.data.training_set import TrainingSet
@@ -16,7 +17,12 @@ from ginitree.growing.problem import Problem
 from ginitree.kernels.compiler.jit import cache_folder, source_digest
 from ginitree.kernels.grow import copy_rows
 from ginitree.kernels.prune import squared_losses
+from ginitree.model import Model
 from ginitree.params import BoostingParams, ForestParams, TreeParams
+from ginitree.tree.builder import Branch, Leaf, build_tree
+from ginitree.tree.compact import CompactTrees
+from ginitree.tree.inference import Inference
+from ginitree.tree.leaf_values import ClassWeights
 from ginitree.tree.operations import grafted
 from ginitree.tree.output import Combination
 from ginitree.tree.sweeper import Sweeper
@@ -57,8 +63,31 @@ def warm_up() -> None:
     tree.node_report(data, 0, 1)
     tree.node_report(data, 0, 0)
     forest = fit(data, ForestParams(n_estimators=2, calibration="power"))
-    forest.predict_encoded(data.matrix)
     forest.importance()
+    fit(TrainingSet({"x": x}, x, task="survival", event=x % 2))
+    warm_up_without_growing()
+    with suppress(OSError):  # A read-only folder is used as it is.
+        _mark().touch()
+
+
+def warm_up_without_growing() -> None:
+    """The part that a second process can compile while the first compiles the grow kernel."""
+    x = np.arange(12.0)
+    data = TrainingSet({"x": x, "y": x % 5 / 2}, x > 5)
+    features = [Feature(name, None, False) for name in ("x", "y")]
+    left, right = (Leaf(values={label: 6}, rows=6) for label in (0, 1))
+    stump = Branch(feature=0, threshold=5.5, left=left, right=right)
+    tree = build_tree(stump, features, ClassWeights(2))
+    forest = Model(
+        task="classification",
+        classes=(False, True),
+        features=features,
+        trees=CompactTrees.of([tree, tree]),
+        rows=len(x),
+        settings=Inference(),
+    )
+    forest.predict_encoded(data.matrix)
+    forest.predictor.all_visits(data.matrix, np.arange(12, dtype=np.uint32))
     Sweeper(forest.trees, forest.predictor.packed, np.zeros(2, np.uint32), 2).add_trees(
         data.matrix, np.zeros((12, 2))
     )
@@ -68,9 +97,6 @@ def warm_up() -> None:
     copy_rows(table, x, np.empty(0, np.uint32), table, x)
     squared_losses(np.zeros((1, 1)), np.zeros((1, 2)), np.zeros(1))
     near_sets(TrainingSet({"x": np.arange(40.0)}, np.zeros(40)), np.arange(40), [0])
-    grafted(tree.trees, [])
-    fit(TrainingSet({"x": x}, x, task="survival", event=x % 2))
+    grafted([tree], [])
     impurity_report([[1, 2]])
     part_values(x, "hour")
-    with suppress(OSError):  # A read-only folder is used as it is.
-        _mark().touch()

@@ -40,13 +40,18 @@ def choose_processor(settings: Settings) -> None:
 
 
 def load_kernels(settings: Settings) -> None:
-    """Loads every kernel. At a first start one process compiles, and the others wait for it."""
-    from ginitree.warmup import is_cached
+    """Loads every kernel. At a first start two processes compile, and any others wait."""
+    from ginitree.warmup import is_cached, warm_up_without_growing
 
-    with locked(settings, "kernels"):
+    def compile_the_rest() -> None:
+        with locked(settings, "other-kernels"):
+            warm_up_without_growing()
+
+    if not is_cached():
+        gc.enable()  # The compiler does make garbage.
+    with locked(settings, "kernels", meanwhile=compile_the_rest):
         if not is_cached():
-            log.info("Compiling the kernels. This takes a minute or two, and happens only once.")
-            gc.enable()  # The compiler does make garbage.
+            log.info("Compiling the kernels. This takes about a minute, and happens only once.")
             warm_up()
             if not is_cached():
                 log.warning(
