@@ -191,7 +191,7 @@ def saved(tmp_path, monkeypatch):
     monkeypatch.setattr(storage, "_GROUP_ROWS", 128)
     monkeypatch.setattr(storage, "ROWS_WORTH_THREADS", 0)
     twin = read(mixed_csv(300))
-    save_table(twin, tmp_path / "table", lambda: profile(twin), threads=2)
+    save_table(twin, tmp_path / "table", lambda done: profile(twin, after_column=done), threads=2)
     return read(mixed_csv(300)), tmp_path / "table"
 
 

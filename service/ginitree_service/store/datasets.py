@@ -1,6 +1,6 @@
 """Datasets: each a table kept whole, with its profile in the catalogue."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,10 +33,12 @@ def require_rows(table: Table) -> None:
         raise TableError("The table is empty. Send column names and at least one row.")
 
 
-def describe(table: Table, threads: int = 1) -> Dataset:
+def describe(
+    table: Table, threads: int = 1, after_column: Callable[[], object] = lambda: None
+) -> Dataset:
     """The record that a table would have as a dataset."""
     require_rows(table)
-    columns = profile(table, threads)
+    columns = profile(table, threads, after_column)
     return Dataset(
         id=new_id("ds_"),
         name=None,
@@ -61,7 +63,9 @@ class Datasets:
         require_rows(table)
         with TemporaryDirectory() as folder:
             path = Path(folder, "table")
-            save_table(table, path, lambda: found.append(describe(table, threads)), threads)
+            save_table(
+                table, path, lambda done: found.append(describe(table, threads, done)), threads
+            )
             dataset = found[0].model_copy(update=fields)
             self._files.move_in(dataset_key(dataset.id), path)
         with self._recording(dataset, idempotency):

@@ -1,6 +1,6 @@
 """Describes how each column of a table was read, and previews its first rows."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from math import isfinite
@@ -10,7 +10,7 @@ import numpy as np
 
 from ginitree.data.columns import Categorical
 from ginitree.params.labels import Label
-from ginitree.threads import mapped
+from ginitree.threads import in_order
 from ginitree_service.schemas.datasets import COMMONEST_LEVELS, ColumnProfile, LevelCount
 from ginitree_service.tables.cells.inference import type_column
 from ginitree_service.tables.cells.rules import ColumnRule
@@ -24,10 +24,16 @@ from ginitree_service.tables.table import ROWS_WORTH_THREADS, Table, find_name
 _SLOW_TO_PARSE = 1000
 
 
-def profile(table: Table, threads: int = 1) -> list[ColumnProfile]:
-    """It also fills `table.typed`."""
+def profile(
+    table: Table, threads: int = 1, after_column: Callable[[], object] = lambda: None
+) -> list[ColumnProfile]:
+    """It also fills `table.typed`. `after_column` is called once for each column, in order."""
     threads = threads if table.rows >= ROWS_WORTH_THREADS else 1
-    return mapped(partial(profile_column, table), table.names, threads)
+    profiles = []
+    for column in in_order(partial(profile_column, table), table.names, threads):
+        profiles.append(column)
+        after_column()
+    return profiles
 
 
 def profile_column(
@@ -54,9 +60,10 @@ def profile_column(
             table.typed[name] = typed
         finite = present[present.searchsorted(-np.inf, "right") : present.searchsorted(np.inf)]
         if len(finite):
+            values = {"min": float(finite[0]), "max": float(finite[-1])}
             # A power of two scales exactly, and keeps the sum from overflowing.
-            mean = float((finite / 2**64).mean()) * 2**64
-            values = {"min": float(finite[0]), "max": float(finite[-1]), "mean": mean}
+            finite *= 2.0**-64
+            values["mean"] = float(finite.mean()) * 2**64
             summary = {key: _shown(value, typed.rule) for key, value in values.items()}
     return ColumnProfile(
         name=typed.rule.name,

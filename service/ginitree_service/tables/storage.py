@@ -10,11 +10,11 @@ import json
 import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
-from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from ginitree.threads import in_order
 from ginitree_service.tables.cells.plain import starts_with_numbers
 from ginitree_service.tables.cells.quantities import table_evidence
 from ginitree_service.tables.cells.rules import ColumnRule
@@ -50,6 +49,7 @@ _GROUP_ROWS = 1 << 16
 _CHUNK_CELLS = 2_000_000
 _READ_BUFFER_BYTES = 1 << 16
 _SAMPLE_ROWS = 1 << 14
+_SYNC_BYTES = 1 << 23
 _CODED = pa.dictionary(pa.int32(), pa.string())
 _VALUE = np.dtype("<f8")
 
@@ -84,11 +84,15 @@ class _Header(BaseModel):
 
 
 def save_table(
-    table: Table, path: Path, meanwhile: Callable[[], object] = lambda: None, threads: int = 1
+    table: Table,
+    path: Path,
+    meanwhile: Callable[[Callable[[], None]], object] = lambda _: None,
+    threads: int = 1,
 ) -> None:
     """Call `profile` first, or in `meanwhile`, which runs while the cells are written.
 
-    It parses the columns, and finds the decimal mark and the date order of each.
+    It parses the columns, and finds the decimal mark and the date order of each. `meanwhile` gets
+    a function to call after each column, so that its values are written while the next is parsed.
     """
     arrays = [to_arrow(column) for column in table.columns]
     stored = [
@@ -98,6 +102,7 @@ def save_table(
     # Parquet needs a column, even for a table that has none.
     stored = stored or [pa.chunked_array([pa.nulls(table.rows, pa.bool_())])]
     schema = pa.schema(map(_field, count(), stored))
+    unwritten, readings, synced = enumerate(table.names), dict[int, _Reading](), 0
 
     def write_cells() -> None:
         # One row group at a time, so that the table is not held twice.
@@ -107,14 +112,38 @@ def save_table(
                 for c, t in zip(stored, schema.types, strict=True)
             ]
             writer.write_table(pa.table(group, schema=schema))
-        if threads > 1:  # The wait for the disk is then over by the time that the file is stored.
+        sync_early()
+
+    def write_values() -> None:
+        """Those of the next column, if it has any."""
+        at, name = next(unwritten)
+        if typed := table.typed.get(name):
+            readings[at] = _Reading(
+                offset=file.tell(), rule=typed.rule, choices=typed.choices, warnings=typed.warnings
+            )
+            file.write(np.ascontiguousarray(typed.column, _VALUE).data)
+            sync_early()
+
+    def sync_early() -> None:
+        """Most of the wait for the disk is then over by the time that the file is stored."""
+        nonlocal synced
+        if threads > 1 and file.tell() - synced > _SYNC_BYTES:
             os.fsync(file.fileno())
+            synced = file.tell()
 
     threads = threads if table.rows >= ROWS_WORTH_THREADS else 1
     encodings = _encodings(dict(zip(schema.names, stored, strict=True)))
     with pa.OSFile(str(path), "wb") as file, pq.ParquetWriter(file, schema, **encodings) as writer:
-        # Even after an error, this returns only once both have ended.
-        list(in_order(call, [write_cells, meanwhile], threads))
+        # Even after an error, the block is left only once the writing has ended.
+        with ThreadPoolExecutor(1) as writing:
+            writes = [writing.submit(write_cells)]
+            if threads == 1:
+                writes[0].result()
+            meanwhile(lambda: writes.append(writing.submit(write_values)))
+        for write in writes:
+            write.result()
+        for _ in table.names[len(writes) - 1 :]:
+            write_values()
         table_evidence(table)
         header = _Header(
             names=table.names,
@@ -127,16 +156,8 @@ def save_table(
             types=encode_types(table.types) if table.types else None,
             filled=None if table.filled is None else _encode_mask(table.filled),
             rules_version=table.rules_version,
+            typed=readings,
         )
-        for at, name in enumerate(table.names):
-            if typed := table.typed.get(name):
-                header.typed[at] = _Reading(
-                    offset=file.tell(),
-                    rule=typed.rule,
-                    choices=typed.choices,
-                    warnings=typed.warnings,
-                )
-                file.write(np.ascontiguousarray(typed.column, _VALUE).data)
         writer.add_key_value_metadata({_KEY: header.model_dump_json()})
 
 
