@@ -64,7 +64,7 @@ def run(settings: Settings) -> None:
             log.info("Ready at http://%s:%d (try /docs)", host, listener.getsockname()[1])
 
         if settings.workers == 1:
-            _serve(settings, listener, announce)
+            _serve(settings, listener, announce, children)
             return
         children += _start_api_processes(settings, listener, stack)
         announce()
@@ -117,7 +117,12 @@ def _start_api_processes(
     return processes
 
 
-def _serve(settings: Settings, listener: socket.socket, when_ready: Callable[[], None]) -> None:
+def _serve(
+    settings: Settings,
+    listener: socket.socket,
+    when_ready: Callable[[], None],
+    workers: Sequence[Supervisor] = (),
+) -> None:
     with loading():
         choose_processor(settings)
         # Imported only now, so that the worker loads its libraries at the same time.
@@ -127,6 +132,7 @@ def _serve(settings: Settings, listener: socket.socket, when_ready: Callable[[],
 
         load_kernels(settings)
     with closing(Services(settings)) as services:
+        services.queue.on_submit += [worker.nudge for worker in workers]
         store = services.store
         store.scratch.take_temporary_files()
         for task in (

@@ -25,8 +25,9 @@ def run_worker(settings: Settings, *, supervised: bool) -> NoReturn:
     # If memory runs out, Linux should end the worker, whose jobs resume, and not the API.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
+    woken = threading.Event()
     if supervised:
-        follow_parent()
+        follow_parent(woken.set)
     with loading():
         choose_processor(settings)
         from ginitree_service.jobs.worker import Worker
@@ -35,7 +36,7 @@ def run_worker(settings: Settings, *, supervised: bool) -> NoReturn:
         load_kernels(settings)
     store = Store(settings)
     store.scratch.take_temporary_files()
-    worker = Worker(store, settings)
+    worker = Worker(store, settings, woken)
     worker.launch()
 
     def leave(*_: object) -> NoReturn:

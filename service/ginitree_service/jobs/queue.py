@@ -1,6 +1,7 @@
 """How a job gets onto the queue."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import sqlalchemy as sa
@@ -39,6 +40,8 @@ class JobQueue:
         self._model_cache = model_cache
         self._settings = settings
         self.queues = TaskQueues(store, settings)
+        # A worker that is told of a new job starts it without waiting for its next poll.
+        self.on_submit: list[Callable[[], None]] = []
 
     def submit(
         self,
@@ -54,7 +57,10 @@ class JobQueue:
             partial(_as_given, request, options),
             partial(self._accept, request, options, limits),
         )
-        return self._store.jobs.get(job_id)
+        job = self._store.jobs.get(job_id)
+        for tell in self.on_submit:
+            tell()
+        return job
 
     def _accept(
         self,

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import threading
 import time
 from typing import Any
 
@@ -28,12 +29,19 @@ _SCHEMA = "dbos"
 _STREAMS = "streams"
 _NAMES = ("small", "parts", "medium", "large", SPREAD, _STREAMS)
 _POLL_SECONDS = 2.0
+# How often a worker looks for a change, which costs far less than a poll of each queue.
+_WATCH_SECONDS = 0.04
+_LISTED_WORKFLOWS = 20
 _SMALL_SECONDS = 2
 _MEDIUM_SECONDS = 120
 
 
 class TaskQueues:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, woken: threading.Event | None = None
+    ) -> None:
+        """Setting `woken` does the same as `wake`."""
+        self._woken = woken or threading.Event()
         self._tasks = store.tasks
         self._streams = store.streams
         self._activity: object = None
@@ -100,16 +108,29 @@ class TaskQueues:
         }
         self._client.enqueue_in_transaction(connection, options, job_id, name)
 
-    def wake_if_changed(self) -> None:
-        """Wakes the queues if any task has changed. It costs far less than a poll of each queue."""
-        if (activity := (self._tasks.activity(), self._streams.activity())) != self._activity:
-            self._activity = activity
-            self.wake()
+    def watch(self) -> None:
+        """Waits briefly. After `wake`, or a change to any task, it wakes the queues with work.
+
+        An empty queue is left asleep, because its poll would slow the task that is starting.
+        """
+        if is_woken := self._woken.wait(_WATCH_SECONDS):
+            self._woken.clear()
+        activity = self._tasks.activity(), self._streams.activity()
+        if not is_woken and activity == self._activity:
+            return
+        self._activity = activity
+        with translated_errors():
+            waiting = DBOS.list_workflows(
+                status="ENQUEUED", limit=_LISTED_WORKFLOWS, load_input=False, load_output=False
+            )
+        with_work = {workflow.queue_name for workflow in waiting}
+        for name in _NAMES:
+            if name in with_work or len(waiting) == _LISTED_WORKFLOWS:
+                DBOS.wake_queue(name)
 
     def wake(self) -> None:
         """Has this worker look for tasks now, and not at its next poll."""
-        for name in _NAMES:
-            DBOS.wake_queue(name)
+        self._woken.set()
 
     def close(self) -> None:
         self._client.destroy()

@@ -11,7 +11,7 @@ from ginitree.errors import GinitreeError
 from ginitree_service.schemas.jobs import Job
 from ginitree_service.store.store import Store
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.003, 0.25
 
 
 class Waiters:
@@ -46,7 +46,7 @@ class Waiters:
             # Poll often at first, so that the delay is a small share of the time that the job took.
             await asyncio.sleep(_SHORTEST_PAUSE)
             with suppress(TimeoutError):
-                async with asyncio.timeout(min((time.monotonic() - start) / 20, _LONGEST_PAUSE)):
+                async with asyncio.timeout(min((time.monotonic() - start) / 50, _LONGEST_PAUSE)):
                     await self._new_job.wait()
             news: dict[str, Job | None] = dict.fromkeys(self._waiting)
             if not self._stopping.is_set():

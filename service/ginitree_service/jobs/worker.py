@@ -32,16 +32,16 @@ log = logging.getLogger(__name__)
 _BEATS_PER_TIMEOUT = 6
 _HOUSEKEEPING_SECONDS = 2.0
 _SWEEP_SECONDS = 600
-_POLL_SECONDS = 0.04
 # How long after a workflow returns DBOS has room for the next: usually, and on a busy machine.
 _SLOT_FREE_SECONDS = (0.015, 0.15)
 
 
 class Worker:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, woken: threading.Event) -> None:
+        """Whoever knows of a new job may set `woken`."""
         self._settings = settings
         self._store = store
-        self._queues = TaskQueues(store, settings)
+        self._queues = TaskQueues(store, settings, woken)
         self._runner = Runner(WorkerContext(store, self._queues, settings.threads, {}), settings)
         self._streams = StreamRunner(store, self._queues, settings)
         self.id = store.scratch.path.name
@@ -86,7 +86,7 @@ class Worker:
         sweep_seconds = min(settings.orphan_seconds, _SWEEP_SECONDS)
         for loop in (
             self._runner.watch,
-            partial(repeat, _POLL_SECONDS, self._queues.wake_if_changed),
+            partial(repeat, 0, self._queues.watch),
             partial(repeat, beat_seconds, self._beat),
             partial(
                 repeat,

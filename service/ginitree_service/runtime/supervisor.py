@@ -1,7 +1,7 @@
 """Child processes that are kept alive.
 
 A child prints a line when it is ready. It stops when its standard input closes, which the system
-does however its parent comes to end.
+does however its parent comes to end. Until then, the parent can nudge it with a byte.
 """
 
 import logging
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Self
 
 from ginitree_service.errors import StartupError
@@ -57,6 +58,12 @@ class Supervisor:
             self._stopping.set()
             self._child.terminate()
 
+    def nudge(self) -> None:
+        """Never waits. A child that is stuck or is being replaced misses it."""
+        if pipe := self._child.stdin:
+            with suppress(OSError, ValueError):
+                pipe.write(b"\n")
+
     def wait_until_ready(self) -> None:
         self._first_start_over.wait()
         if not self._has_been_ready:
@@ -66,9 +73,17 @@ class Supervisor:
         # In a group of its own, Ctrl-C reaches only the parent. Not in a session of its own: Linux
         # shares the processor between sessions first, which would undo a worker's low priority.
         pipe = subprocess.PIPE
-        return subprocess.Popen(
-            self._command, stdin=pipe, stdout=pipe, pass_fds=self._descriptors, process_group=0
+        child = subprocess.Popen(
+            self._command,
+            bufsize=0,
+            stdin=pipe,
+            stdout=pipe,
+            pass_fds=self._descriptors,
+            process_group=0,
         )
+        assert child.stdin
+        os.set_blocking(child.stdin.fileno(), False)
+        return child
 
     def _keep_alive(self) -> None:
         while True:
@@ -86,9 +101,10 @@ class Supervisor:
             self._child = self._spawn()
 
 
-def follow_parent() -> None:
+def follow_parent(on_nudge: Callable[[], object] = lambda: None) -> None:
     def wait() -> None:
-        os.read(sys.stdin.fileno(), 1)
+        while os.read(sys.stdin.fileno(), 4096):
+            on_nudge()
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=wait, daemon=True).start()

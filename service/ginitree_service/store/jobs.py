@@ -16,6 +16,9 @@ from ginitree_service.store.keys import download_key
 from ginitree_service.store.schema import job_times, jobs, now
 
 TIME_BOUNDS = (0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 1800.0, 7200.0, math.inf)
+# Waiting for a job runs these often. Building a statement takes longer than running it.
+_UNFINISHED_IDS = sa.select(jobs.c.id).where(jobs.c.status.in_(UNFINISHED))
+JOB_BY_ID = jobs.select().where(jobs.c.id == sa.bindparam("id"))
 
 
 class Jobs:
@@ -52,9 +55,8 @@ class Jobs:
         return [Job.model_validate(row) for row in rows], total
 
     def unfinished_ids(self) -> set[str]:
-        query = sa.select(jobs.c.id).where(jobs.c.status.in_(UNFINISHED))
         with self._database.read() as connection:
-            return set(connection.scalars(query))
+            return set(connection.scalars(_UNFINISHED_IDS))
 
     def count_queued(self, connection: sa.Connection) -> int:
         query = sa.select(sa.func.count()).where(jobs.c.status == "queued")
@@ -128,7 +130,7 @@ def _end(
 
 
 def _get(connection: sa.Connection, job_id: str) -> Job:
-    row = connection.execute(jobs.select().where(jobs.c.id == job_id)).mappings().first()
+    row = connection.execute(JOB_BY_ID, {"id": job_id}).mappings().first()
     if row is None:
         raise NotFoundError(f"There is no job {job_id!r}.")
     return Job.model_validate(row)

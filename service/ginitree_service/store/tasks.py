@@ -9,6 +9,7 @@ from ginitree_service.schemas.jobs import UNFINISHED, Job
 from ginitree_service.store.database import Database
 from ginitree_service.store.deletions import Deletions
 from ginitree_service.store.files import Files
+from ginitree_service.store.jobs import JOB_BY_ID
 from ginitree_service.store.keys import PARTS
 from ginitree_service.store.schema import jobs, now, tasks
 
@@ -58,7 +59,7 @@ class Tasks:
         task = tasks.select().filter_by(job_id=job_id, name=name, result=None)
         with self._database.read() as connection:
             row = connection.execute(task).first()
-            job = connection.execute(jobs.select().filter_by(id=job_id)).mappings().first()
+            job = connection.execute(JOB_BY_ID, {"id": job_id}).mappings().first()
         if row is None or job is None or job["status"] not in UNFINISHED:
             return None
         record = Job.model_validate(job)
