@@ -178,7 +178,13 @@ def waiting():
 
     with (
         tempfile.TemporaryDirectory() as cache,
-        patch.dict(os.environ, GINITREE_KERNEL_CACHE=cache),
+        # As after a usual install, modules are compiled once and not by every start.
+        patch.dict(
+            os.environ,
+            GINITREE_KERNEL_CACHE=cache,
+            PYTHONDONTWRITEBYTECODE="",
+            PYTHONPYCACHEPREFIX=cache,
+        ),
     ):
         yield row("The first start and stop, with compiling", start, 1)
         yield row("A later start and stop", start, 5)

@@ -128,6 +128,7 @@ def _serve(
         # Imported only now, so that the worker loads its libraries at the same time.
         from ginitree_service.api.app import create_app
         from ginitree_service.api.http.access import load_access
+        from ginitree_service.api.http.connections import Connection
         from ginitree_service.api.services import Services
 
         load_kernels(settings)
@@ -144,6 +145,7 @@ def _serve(
             threading.Thread(target=repeat, args=task, daemon=True).start()
         config = uvicorn.Config(
             create_app(services, load_access(settings, store.database)),
+            http=Connection,
             log_config=None,
             access_log=False,
             lifespan="off",
