@@ -279,10 +279,17 @@ def first_absent(column: RawColumn) -> int | None:
 
 def holds(column: RawColumn, text: str) -> Mask:
     """The rows whose cell is spelled `text`."""
-    if _starts_otherwise(column, text):
+    if _starts_otherwise(_spellings(column), text):
         return np.zeros(len(column), bool)
     cells = distinct(column)
     return np.array([other == text for other in texts_of(cells.values)], bool)[cells.codes]
+
+
+def _spellings(column: RawColumn) -> RawColumn:
+    """A packed column's dictionaries, which are much shorter. Any other column as it is."""
+    if isinstance(column, pa.ChunkedArray) and pa.types.is_dictionary(column.type):
+        return pa.chunked_array([chunk.dictionary for chunk in column.chunks], pa.string())
+    return column
 
 
 def _starts_otherwise(column: RawColumn, text: str) -> bool:

@@ -145,8 +145,11 @@ class TrainJob(PublishingJob):
         return _checkpoint(run, arrays)
 
     def _spread_forest(self, run: Run, parts: int, seconds: float) -> None:
+        # With as many batches for each worker, none is left to grow the last one alone.
+        workers = min(run.workers(), parts)
+        parts = math.ceil(parts / workers) * workers
         # While one worker plans, the others read the table.
-        first: list[Json] = [{"parts": parts}] + [{}] * (min(run.workers(), parts) - 1)
+        first: list[Json] = [{"parts": parts}] + [{}] * (workers - 1)
         plan = run.parts(self.plan, first, len(first) * seconds / 20, end=0.02)[0]
         chosen, size = plan["chosen"], plan["size"]
         starts = range(0, self._forest.n_estimators, size)
