@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ginitree import TrainingSet, TreeParams, fit, split_report
-from ginitree.growing.significance import crossing_chance, maximal_gini
+from ginitree.growing.significance import Wanted, crossing_chance, maximal_gini
 from testbed.data import bias_table
 from tests.core import naive
 from tests.core.oracles import answer_of
@@ -104,10 +104,24 @@ def test_max_gini_is_the_share_of_all_orders_that_gain_as_much(seed):
 @pytest.mark.parametrize("score", [2.5, 3.0, 3.5])
 def test_the_approximation_for_large_nodes_is_near_the_exact_chance(distinct, score):
     ranks = np.arange(2000) * distinct // 2000
-    [exact] = maximal_gini(ranks[None], np.arange(2000) % 2, [score**2 / 2], 7)
+    [exact] = maximal_gini(lambda _: ranks.copy(), np.arange(2000) % 2, [score**2 / 2], 7)
     cuts = np.flatnonzero(np.diff(ranks)) + 1
     cuts = cuts[np.minimum(cuts, 2000 - cuts) >= 7]
     assert crossing_chance(exact.strength, cuts / 2000) == pytest.approx(exact.p_value, rel=0.25)
+
+
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_stopping_early_finds_the_same_best_feature_and_its_p_value(rows):
+    rng, upsets = np.random.default_rng(rows), 0
+    ranks = [np.arange(rows) * distinct // rows for distinct in (2, 5, 30, rows)]
+    arguments = (lambda at: ranks[at].copy()), np.arange(rows) % 2
+    for gains in (rng.uniform(2.5, 4, (20, 4)) ** 2 / 2).tolist():
+        every = [test.p_value for test in maximal_gini(*arguments, gains, 7)]
+        found = maximal_gini(*arguments, gains, 7, Wanted(0.05, only_best=True))
+        assert found[np.argmin(every)].p_value == min(every)
+        assert all(test.p_value in (p_value, 1) for test, p_value in zip(found, every, strict=True))
+        upsets += np.argmin(every) != np.argmax(gains)
+    assert upsets  # A smaller gain can win, if its feature has fewer cuts.
 
 
 @pytest.mark.parametrize("method", ["gain", *METHODS])

@@ -3,19 +3,30 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from ginitree.data import folds, sampling
 from ginitree.growing.grower import Grower
 from ginitree.growing.problem import Problem
-from ginitree.growing.significance import Test, against_shuffles, chi_squares, maximal_gini
+from ginitree.growing.rules import Rules
+from ginitree.growing.significance import (
+    ALL,
+    Test,
+    Wanted,
+    against_shuffles,
+    chi_squares,
+    maximal_gini,
+)
 from ginitree.kernels import layout
-from ginitree.kernels.association import Pairs, associate_features, associate_sides
+from ginitree.kernels.association import Pairs, associate_features, associate_splits
 from ginitree.kernels.layout import Floats, Indexes, Tree
 from ginitree.kernels.predict import sides_at
+from ginitree.kernels.stumps import split_by_each
 from ginitree.progress import Progress
 from ginitree.tree import operations
+from ginitree.tree.compact import TYPES
 
 # A ctree child holds at least this share of its parent's rows.
 _LEAST_SHARE = 0.01
@@ -24,12 +35,15 @@ _LEAST_SHARE = 0.01
 class Tester:
     """Tests features on the rows of one node."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.method = problem, problem.params.selection
+    def __init__(self, problem: Problem, wanted: Wanted = ALL) -> None:
+        self.problem, self.method, self._wanted = problem, problem.params.selection, wanted
         self._probe, self._rules = Grower(problem), replace(problem.rules, min_weight_leaf=0.0)
         self._pairs, features = _new_pairs(problem), problem.data.features
         self._missing_ranks, self._has_missing = features["n_values"], features["has_missing"]
-        self._ranks = [problem.ranked.of(feature) for feature in range(len(features))]
+        levels = int((features["n_values"] + 1).sum(where=features["kind"] != layout.NUMERIC))
+        self._stumps = Tree(
+            *map(np.zeros, (len(features), len(features), levels, 0), TYPES, strict=True)
+        )
         self._has_cuts = (features["kind"] == layout.NUMERIC) | (features["n_values"] <= 2)
 
     def run(
@@ -60,7 +74,7 @@ class Tester:
         complete = [f for f in features if self._has_cuts[f] and not self._has_missing[f]]
         tests |= self._best_cuts(complete, rows)
         for feature in set(features) - tests.keys():
-            is_known = self._ranks[feature][rows] != self._missing_ranks[feature]
+            is_known = self.problem.ranks(feature, rows) != self._missing_ranks[feature]
             tests |= self._best_cuts([feature], rows[is_known])
         return [tests[feature] for feature in features]
 
@@ -71,18 +85,28 @@ class Tester:
         # The test's null distribution is that of plain counts.
         [gains] = self._probe.shuffled_gains(self._rules, rows, features, class_factors=False)
         labels, least = self.problem.data.labels[rows], int(self._rules.min_rows_leaf)
-        ranks = np.array([self._ranks[feature].take(rows) for feature in features], np.uint32)
-        return dict(zip(features, maximal_gini(ranks, labels, gains.tolist(), least), strict=True))
+        places = rows.astype(np.intp)  # Indexing would convert them for each feature.
+        tests = maximal_gini(
+            lambda at: self.problem.ranks(features[at], places),
+            labels,
+            gains.tolist(),
+            least,
+            self._wanted,
+        )
+        return dict(zip(features, tests, strict=True))
 
     def _honest(
         self, features: Sequence[int], rows: Indexes, held_out: Indexes, weights: Floats
     ) -> list[Test | None]:
-        sides = np.full((len(features), len(held_out)), layout.UNDECIDED, np.uint8)
-        matrix, results = self.problem.source.matrix, np.empty((len(features), 2))
-        for feature, own in zip(features, sides, strict=True):
-            if len(rows) and self._probe.split_root(feature, rows, weights):
-                sides_at(self._probe.tree, 0, layout.LEARN, matrix, held_out, own)
-        associate_sides(sides, held_out, float(self._rules.min_rows_leaf), self._pairs, results)
+        if len(rows) == 0:
+            return [None] * len(features)
+        problem, probe, stumps = self.problem, self._probe, self._stumps
+        searching = problem.rules.for_one_feature.records, probe.node, probe.table, probe.work
+        drawn, counts = np.array(features, np.uint32), probe.growth.counts
+        split_by_each(problem.data, *searching, rows, weights, drawn, stumps, counts)
+        sides, results = np.empty((len(drawn), len(held_out)), np.uint8), np.empty((len(drawn), 2))
+        matrix, least = problem.source.matrix, float(self._rules.min_rows_leaf)
+        associate_splits(stumps, matrix, held_out, least, sides, self._pairs, results)
         return chi_squares(results)
 
 
@@ -131,10 +155,22 @@ def grow_by_tests(
     grower: Grower, weights: Floats, seed: int, table_only: bool, progress: Progress | None
 ) -> Tree:
     """The strategy in which each node splits on its most significant feature, if it has one."""
-    problem, params, tester = grower.problem, grower.problem.params, Tester(grower.problem)
+    problem, params = grower.problem, grower.problem.params
+    # Without these limits, a feature that was tested on a cut is sure to have one.
+    only_best = not (params.min_weight_leaf or params.monotone)
+    tester = Tester(problem, Wanted(math.nextafter(params.significance, 2), only_best))
     cutters, held_out = halves(problem, weights, seed)
     rules = replace(problem.rules_for(weights, cutters), table_only=table_only)
     grower.start(rules, cutters, weights, seed)
+
+    @cache
+    def rules_of(n_features: int, least_rows: int) -> Rules:
+        # The kernel goes on to the next feature only if the limits leave one with no cut.
+        own = replace(rules, n_features=n_features, max_features=1, in_order=True)
+        if params.selection != "ctree":
+            return own
+        return replace(own, min_rows_leaf=max(rules.min_rows_leaf, least_rows), count_rows=True)
+
     counts, held_out_at, parents = grower.growth.counts[0], {0: held_out}, {}
     for index in range(2 * len(cutters)):
         node, order = grower.growing_node(index), []
@@ -142,18 +178,16 @@ def grow_by_tests(
             drawn = sampling.shuffled(np.arange(rules.n_features), node.seed, rules.max_features)
             rows = node.rows.copy()
             tests = tester.run(rows, held_out_at[index], drawn.tolist(), weights, node.seed)
-            order = [
-                feature
-                for feature in by_evidence(tests)
-                if adjusted(tests[feature].p_value, len(tests)) <= params.significance
-            ]
-        # The kernel goes on to the next feature only if the limits leave one with no cut.
-        own = replace(rules, n_features=len(order), max_features=1, in_order=True)
-        if params.selection == "ctree":
-            least = max(rules.min_rows_leaf, math.ceil(_LEAST_SHARE * len(node.rows)))
-            own = replace(own, min_rows_leaf=least, count_rows=True)
+            order = by_evidence(
+                {
+                    feature: test
+                    for feature, test in tests.items()
+                    if adjusted(test.p_value, len(tests)) <= params.significance
+                }
+            )
+        least = math.ceil(_LEAST_SHARE * len(node.rows)) if params.selection == "ctree" else 0
         born = counts.nodes
-        more = grower.step(own, order)
+        more = grower.step(rules_of(len(order), least), order)
         if grower.tree.nodes[index].n_splits:
             parents[index] = _part_held_out(grower, index, held_out_at[index])
         for parent in [p for p in parents if counts.nodes > born and grower.tree.nodes[p].left]:

@@ -1,18 +1,19 @@
 """Tests of whether a feature is associated with the target. Each row counts once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from ginitree.kernels.association import DEGREES, STATISTIC
-from ginitree.kernels.layout import Floats, Indexes
-from ginitree.kernels.split.null import chance_of_gain
+from ginitree.kernels.association import DEGREES, STATISTIC, chance_of_gain
+from ginitree.kernels.layout import Floats
 
 # Counting lattice paths takes up to rows² steps.
 EXACT_ROWS = 2000
+# Figures that differ by a greater share than this are not tied.
+_ROUNDING = 1e-7
 
 
 class Test(NamedTuple):
@@ -21,6 +22,16 @@ class Test(NamedTuple):
     p_value: float
     # Rises with the evidence, and decides between p-values too small for a float to tell apart.
     strength: float
+
+
+class Wanted(NamedTuple):
+    """The tests whose p-values matter. The others may stop early, and report 1."""
+
+    below: float = math.inf
+    only_best: bool = False
+
+
+ALL = Wanted()
 
 
 def chi_squares(results: Floats) -> list[Test | None]:
@@ -37,29 +48,39 @@ def chi_squares(results: Floats) -> list[Test | None]:
 
 
 def maximal_gini(
-    ranks: np.ndarray, is_one: np.ndarray, gains: Sequence[float], min_rows: int
+    ranks_of: Callable[[int], np.ndarray],
+    is_one: np.ndarray,
+    gains: Sequence[float],
+    min_rows: int,
+    wanted: Wanted = ALL,
 ) -> list[Test | None]:
     """How likely each feature's best cut is to gain this much (times the rows) by chance.
 
-    `ranks` has shape (features, rows). A negative gain means that the feature has no cut.
+    `ranks_of` gives a new array of the rows' ranks in a feature, by its place in `gains`. A
+    negative gain means that the feature has no cut.
     """
-    count, ones, ordered = len(is_one), int(is_one.sum()), np.sort(ranks)
-    is_cut = np.zeros(ranks.shape, np.uint32)
-    is_cut[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    is_cut[:, :min_rows] = is_cut[:, max(count - min_rows + 1, 0) :] = 0
-
-    def test(gain: float, own: Indexes) -> Test:
+    count, ones = len(is_one), int(is_one.sum())
+    tests: list[Test | None] = [None] * len(gains)
+    if not 0 < ones < count:
+        return tests
+    is_cut, best = np.zeros(count, np.uint32), Test(0.0, None, math.inf, 0.0)
+    low, high = max(min_rows, 1), max(count - max(min_rows, 1) + 1, min_rows, 1)
+    for at in sorted((at for at, gain in enumerate(gains) if gain >= 0), key=lambda at: -gains[at]):
+        gain, enough = gains[at], wanted.below
         score = math.sqrt(gain * count * (count - 1) / (2 * ones * (count - ones)))
-        if count > EXACT_ROWS:
-            chance = crossing_chance(score, np.flatnonzero(own) / count)
-        else:
-            chance = chance_of_gain(gain, ones, own, np.zeros(ones + 1))
-        return Test(gain / count, None, chance, score)
-
-    return [
-        test(gain, own) if has_cut and gain >= 0 and 0 < ones < count else None
-        for gain, own, has_cut in zip(gains, is_cut, is_cut.any(axis=1).tolist(), strict=True)
-    ]
+        if wanted.only_best and score < best.strength * (1 - _ROUNDING):
+            enough = min(enough, best.p_value * (1 + _ROUNDING))
+        # The chance at one place is a lower bound.
+        if count <= EXACT_ROWS or (chance := math.erfc(score / math.sqrt(2))) < enough:
+            (ordered := ranks_of(at)).sort()
+            is_cut[low:high] = ordered[low:high] != ordered[low - 1 : high - 1]
+            if count > EXACT_ROWS:
+                chance = crossing_chance(score, np.flatnonzero(is_cut) / count)
+            else:
+                chance = chance_of_gain(gain, ones, is_cut, np.zeros((2, ones + 3)), enough)
+        tests[at] = test = Test(gain / count, None, chance if chance < enough else 1.0, score)
+        best = test if test.p_value < best.p_value else best
+    return tests
 
 
 def crossing_chance(score: float, places: Floats) -> float:

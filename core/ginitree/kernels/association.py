@@ -1,7 +1,8 @@
-"""The quadratic test of conditional inference trees, for many features of one node.
+"""Tests of association between a node's features and its target.
 
-Its statistic is (n − 1) times the share of variance explained or, for two sets of levels,
-(n − 1) / n times Pearson's chi-square. Each row counts once.
+Most are the quadratic test of conditional inference trees. Its statistic is (n − 1) times the share
+of variance explained or, for two sets of levels, (n − 1) / n times Pearson's chi-square. Each row
+counts once.
 """
 
 import math
@@ -11,7 +12,19 @@ import numpy as np
 
 from ginitree.kernels.compiler.jit import called, entry, inlined
 from ginitree.kernels.compiler.references import by_reference
-from ginitree.kernels.layout import NUMERIC, UNDECIDED, Bytes, Data, Floats, Indexes, u64
+from ginitree.kernels.layout import (
+    LEARN,
+    NUMERIC,
+    UNDECIDED,
+    Bytes,
+    Data,
+    Floats,
+    Indexes,
+    Tree,
+    i64,
+    u64,
+)
+from ginitree.kernels.predict import side_of
 from ginitree.kernels.split.tally import gather_ranks
 
 # The columns of a result. A test that cannot be made has no degrees of freedom.
@@ -51,17 +64,31 @@ def associate_features(
 
 
 @entry
-def associate_sides(
-    sides: Bytes, rows: Indexes, least_rows: float, pairs: Pairs, out: Floats
+def associate_splits(
+    stumps: Tree,
+    matrix: Floats,
+    rows: Indexes,
+    least_rows: float,
+    sides: Bytes,
+    pairs: Pairs,
+    out: Floats,
 ) -> None:
-    """The same for splits. `sides` (splits, rows) must leave so many rows on each side."""
+    """The same for the split of each node of `stumps`, which must leave so many rows on each side.
+
+    `sides` (splits, rows) is spare room.
+    """
+    for i in range(len(rows)):  # Each row is read from memory once.
+        row = matrix[rows[i]]
+        for j in range(len(sides)):
+            stump = stumps.nodes[j]
+            sides[j, i] = side_of(stumps, stump, row, LEARN) if stump.n_splits else UNDECIDED
     for j in range(len(sides)):
-        count, right = u64(0), 0.0
+        count, right = u64(0), 0
         for i in range(len(rows)):
             if sides[j, i] != UNDECIDED:
                 pairs.x[count], pairs.y[count] = sides[j, i], pairs.truth[rows[i]]
                 count, right = count + u64(1), right + sides[j, i]
-        is_allowed = min(right, count - right) >= least_rows
+        is_allowed = min(right, i64(count) - right) >= least_rows
         _test(pairs, count if is_allowed else u64(0), np.bool_(False), out[j])
 
 
@@ -138,19 +165,62 @@ def _explained(numbers: Floats, codes: Floats, sizes: Floats, sums: Floats) -> t
 def _mean_square_contingency(x: Floats, y: Floats, pairs: Pairs) -> tuple[float, int]:
     """Pearson's chi-square over the rows. The time depends on the rows, and not on the levels."""
     level_rows, class_rows, cells = pairs.level_rows, pairs.class_rows, pairs.cells
-    overlap, levels, classes = 0.0, 0, 0
+    # The first row of each cell is listed, so that the later passes are short.
+    firsts, n_cells = pairs.ranks, u64(0)
     for i in range(len(x)):
+        level, label = u64(i64(x[i])), u64(i64(y[i]))
+        firsts[n_cells] = i
+        n_cells += u64(cells[level, label] == 0)
+        cells[level, label] += 1
+    overlap, levels, classes = 0.0, 0, 0
+    for i in firsts[:n_cells]:
         level, label = u64(x[i]), u64(y[i])
         levels, classes = levels + (level_rows[level] == 0), classes + (class_rows[label] == 0)
-        level_rows[level] += 1.0
-        class_rows[label] += 1.0
-        cells[level, label] += 1
-    for i in range(len(x)):
+        level_rows[level] += cells[level, label]
+        class_rows[label] += cells[level, label]
+    for i in firsts[:n_cells]:
         level, label = u64(x[i]), u64(y[i])
-        rows = float(cells[level, label])
-        if rows:
-            overlap += rows * rows / (level_rows[level] * class_rows[label])
-            cells[level, label] = 0
-    for i in range(len(x)):
+        rows, cells[level, label] = float(cells[level, label]), 0
+        overlap += rows * rows / (level_rows[level] * class_rows[label])
+    for i in firsts[:n_cells]:
         level_rows[u64(x[i])] = class_rows[u64(y[i])] = 0.0
     return max(overlap - 1.0, 0.0), (levels - 1) * (classes - 1)
+
+
+@entry
+def chance_of_gain(gain: float, ones: int, is_cut: Indexes, spare: Floats, enough: float) -> float:
+    """The probability that rows of two classes, in random order, have a cut with at least `gain`.
+
+    `ones` rows are in the second class, and `is_cut[i]` allows a cut after i rows. The rows are
+    taken one at a time. `inside[k + 1]` is the probability of having met k ones and no such cut
+    yet. It takes turns between the rows of `spare` (2, `ones` + 3), which must start as zeros. At
+    each cut, the entries that reach the gain are moved to the result. Summing them, instead of
+    subtracting from 1, keeps tiny results accurate.
+
+    It stops early once the result is known to be at least `enough`.
+    """
+    size, crossed, low, high = len(is_cut), 0.0, 0, 0
+    spare[0, 1] = 1.0
+    for step in range(1, size):
+        per_row, high = 1.0 / (size - step + 1), min(high + 1, ones)
+        before, inside = spare[1 - step % 2, low : high + 2], spare[step % 2]
+        after, most = inside[low + 1 : high + 2], ones - low
+        for j in range(len(after)):
+            ahead = np.float64(np.int32(most - j))  # AVX2 can convert 32 bits, but not 64.
+            stays = before[j + 1] * max(1.0 - ahead * per_row, 0.0)
+            after[j] = stays + before[j] * (ahead + 1.0) * per_row
+        inside[low] = inside[high + 2] = 0.0
+        if not is_cut[step]:
+            continue
+        expected, reach = step * ones / size, (gain * step * (size - step) / (2 * size)) ** 0.5
+        reach *= 1 - 1e-9
+        while low <= high and (low <= expected - reach or high >= expected + reach):
+            k = low if low <= expected - reach else high
+            crossed += inside[k + 1]
+            inside[k + 1] = 0.0
+            low, high = (low + 1, high) if k == low else (low, high - 1)
+        if low > high:
+            return 1.0
+        if crossed >= enough:
+            break
+    return min(crossed, 1.0)
