@@ -12,6 +12,7 @@ import numpy as np
 from ginitree.data.sampling import spread
 from ginitree.evaluation.metrics import independent_rows
 from ginitree.growing.problem import AUTO_MIN_ROWS, Problem
+from ginitree.kernels.calibration import assess_curve
 from ginitree.kernels.layout import Floats, Tree
 from ginitree.learners.fitted import HeldOut
 from ginitree.tree import operations
@@ -92,28 +93,15 @@ def _most_probable(
     start: Floats, raw: Floats, labels: np.ndarray, weights: Floats, prior: Floats, tilt: Floats
 ) -> Floats:
     """(log γ, logit δ, β) with the least log loss plus the priors' penalty, by Fisher scoring."""
-    truth, precision = (labels, np.arange(len(labels))), _DEVIATIONS**-2
-    # With classes on the first axis, sums over a few classes are quick.
-    raw, prior, tilt = np.ascontiguousarray(raw.T), prior[:, None], tilt[:, None]
-    has_votes = raw > 0
-    logs = np.log(np.where(has_votes, raw, 1.0))
+    precision, voted = _DEVIATIONS**-2, np.flatnonzero(raw > 0)
+    starts = np.searchsorted(voted, np.arange(len(raw) + 1) * len(prior)).astype(np.uint32)
+    votes = starts, (voted % len(prior)).astype(np.uint32), np.log(raw.take(voted))
 
     def assess(at: Floats) -> tuple[float, Floats]:
         """The penalised loss, and the step toward its minimum."""
-        sharpened, noise = np.exp(at[0]) * logs, 1 / (1 + np.exp(-at[1]))
-        shares = np.exp(sharpened + np.clip(at[2] * tilt, -200, 200)) * has_votes
-        shares /= shares.sum(axis=0)
-        probabilities = (1 - noise) * shares + noise * prior
-        # How each probability changes with each of the three numbers.
-        slopes = np.empty((3, *raw.shape))
-        slopes[0] = shares * (sharpened - (shares * sharpened).sum(axis=0))
-        slopes[1] = noise * (prior - shares)
-        slopes[2] = shares * (tilt - (shares * tilt).sum(axis=0))
-        slopes *= 1 - noise
-        loss = -(weights * np.log(probabilities[truth])).sum()
-        relative = slopes * (weights / probabilities)
-        gradient = precision * (start - at) + relative[:, *truth].sum(axis=1)
-        information = np.einsum("akn,bkn->ab", relative, slopes)
+        found, spare = np.zeros((4, 3)), np.empty(len(prior))
+        loss = assess_curve(at, *votes, labels, weights, prior, tilt, spare, found)
+        information, gradient = found[:3], found[3] + precision * (start - at)
         step = np.linalg.solve(information + np.diag(precision), gradient)
         return loss + (precision * (at - start) ** 2).sum() / 2, step / max(np.abs(step).max(), 1)
 
