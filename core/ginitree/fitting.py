@@ -1,6 +1,9 @@
 """From a training set and parameters to a model."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from operator import call
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +28,7 @@ from ginitree.model import Examples, Model
 from ginitree.params import ForestParams, Params, TreeParams
 from ginitree.progress import Meter, Progress
 from ginitree.schemas import Evaluation
+from ginitree.threads import mapped
 from ginitree.tree.calibration import Calibration, cross_fitted, fit_curves
 from ginitree.tree.narrow_floats import safe_trees
 from ginitree.tree.short_thresholds import with_short_thresholds
@@ -87,19 +91,35 @@ def fit(
     )
     if isinstance(params, TreeParams):
         model = _with_thresholds(model, problem.source, short=params.shortens_thresholds)
-    if params.self_evaluation:
-        model.warnings.extend(warnings_about(problem, model.mdi[0]))
     if not fitted.held_out and (params.self_evaluation or params.calibrates):
         model.warnings.append(
             "Every tree fitted every row, so none was left to evaluate or calibrate on."
         )
-    held_out = fitted.held_out if params.self_evaluation else None
-    model = evaluated(model, problem, held_out, Meter(progress, 1, 0.6).task())
     if params.self_evaluation:
-        model = profiled(model, problem.given, held_out)
+        model = _examined(model, problem, fitted.held_out, Meter(progress, 1, 0.6).task())
+    else:
+        model = evaluated(model, problem, None)
     if progress:
         progress(1.0)
     return model
+
+
+def _examined(
+    model: Model, problem: Problem, held_out: HeldOut | None, progress: Progress
+) -> Model:
+    """A copy with its evaluation, its profile and warnings of leakage.
+
+    The steps share the original's layout for prediction, which the copy does not keep.
+    """
+    steps: list[Callable[[], Any]] = [
+        lambda: evaluated(model, problem, held_out, progress),
+        lambda: profiled(model, problem.given, held_out),
+        lambda: warnings_about(problem, model.mdi[0]),
+    ]
+    judged, watched, leaks = mapped(call, steps, problem.threads if model.n_trees > 1 else 1)
+    warnings = [*model.warnings, *leaks, *judged.warnings[len(model.warnings) :]]
+    result: Model = replace(judged, figures=judged.figures | watched.figures, warnings=warnings)
+    return result
 
 
 def _with_thresholds(model: Model, data: TrainingSet, *, short: bool) -> Model:

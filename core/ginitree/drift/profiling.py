@@ -85,10 +85,10 @@ def _output_views(model: Model, matrix: Floats, held_out: HeldOut | None) -> lis
     """
     if held_out is None and model.n_trees > 1:
         return []
-    is_mean = model.combination.weights is None
-    # A copy is asked, so that the model does not keep its trees laid out for prediction.
-    copy = replace(model, trees=model.trees[: _SAMPLE_TREES if is_mean else None])
-    own = copy.outputs(matrix[_sample(len(matrix), _ANSWERED_ROWS)])
+    if model.combination.weights is None and model.n_trees > _SAMPLE_TREES:
+        model = replace(model, trees=model.trees[:_SAMPLE_TREES])
+        model.predictor.sweeper = None  # So few rows would not repay laying the trees out for it.
+    own = model.outputs(matrix[_sample(len(matrix), _ANSWERED_ROWS)])
     views = [own]
     if held_out is not None:
         rows = _sample(len(held_out.rows), _SAMPLE_ROWS)

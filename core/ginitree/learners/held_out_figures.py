@@ -1,7 +1,6 @@
 """What a model keeps of its held-out predictions, for decision rules and conformal prediction."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -41,8 +40,7 @@ def kept_of(model: Model, problem: Problem, held_out: HeldOut) -> Kept:
         truth, fitted = (np.arange(len(rows)), target.labels), None
         if model.kind == "tree":
             # A large leaf can fall just short of a cut-off that its folds' leaves all reached.
-            # A copy is asked, so that the model does not keep its tree laid out for prediction.
-            fitted = surprise(replace(model).outputs(problem.given.matrix)[rows][truth])
+            fitted = surprise(model.outputs(problem.given.matrix)[rows][truth])
         scores = surprise(np.array([each[truth] for each in lines]))
         figures = {"conformal": score_table(scores, target, voting, fitted)}
         if len(target.classes) <= MAX_CLASSES:
