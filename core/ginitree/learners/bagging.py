@@ -1,6 +1,9 @@
 """Growing trees on bags of rows, with out-of-bag predictions and importances along the way."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +41,15 @@ def grow_members(
     problem: Problem, indexes: range, meter: Meter, split: Split | None = None
 ) -> Iterator[Members]:
     """With a `split`, bags are drawn from its fitted rows, and every tree scores the held-out."""
+    # Each of several threads gets a few tasks, so that they finish together.
+    least = 1 if problem.threads == 1 else 4 * problem.threads
+    return in_order(call, member_tasks(problem, indexes, meter, split, least), problem.threads)
+
+
+def member_tasks(
+    problem: Problem, indexes: range, meter: Meter, split: Split | None, least: int
+) -> list[Callable[[], Members]]:
+    """The work of `grow_members`, in at least so many tasks if there are enough trees."""
     params, target = problem.params, problem.target
     assert isinstance(params, ForestParams)
     grower = grower_for(problem)
@@ -68,18 +80,14 @@ def grow_members(
         trees = CompactTrees(encoded) if len(group) > 1 else [tree]
         return Members(encoded, *_scored(problem, trees, rows, importance))
 
-    size = _group_size(problem, len(indexes))
-    groups = (indexes[start : start + size] for start in range(0, len(indexes), size))
-    return in_order(members, groups, problem.threads)
+    size = max(min(_largest_group(problem), math.ceil(len(indexes) / least)), 1)
+    return [partial(members, indexes[at : at + size]) for at in range(0, len(indexes), size)]
 
 
-def _group_size(problem: Problem, trees: int) -> int:
+def _largest_group(problem: Problem) -> int:
     if (problem.data.features["kind"] == MULTIWAY).any():
         return 1
-    rows = min(_ROWS_A_GROUP, _OUTPUTS_A_GROUP // problem.kind.n_outputs)
-    # Each of several threads gets a few groups, so that they finish together.
-    most = trees if problem.threads == 1 else trees // (4 * problem.threads)
-    return max(min(rows // len(problem), most), 1)
+    return min(_ROWS_A_GROUP, _OUTPUTS_A_GROUP // problem.kind.n_outputs) // len(problem)
 
 
 def _scored(

@@ -1,7 +1,10 @@
 """Choosing a forest's settings from a few small forests, by their held-out scores."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain, islice
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +14,11 @@ from ginitree.data.folds import Split, holdout_split
 from ginitree.evaluation.metrics import standard_error
 from ginitree.growing.problem import Problem
 from ginitree.kernels.layout import Floats
-from ginitree.learners.bagging import assemble, grow_members
+from ginitree.learners.bagging import Members, assemble, member_tasks
 from ginitree.learners.power_calibration import fit_power
 from ginitree.params import ForestParams, Params
 from ginitree.progress import Meter, Progress
+from ginitree.threads import in_order
 from ginitree.tree.compact import bytes_of
 
 # From this many rows the cheapest setting is the default, and the others draw fewer features.
@@ -22,10 +26,11 @@ _LARGE = 10_000
 _LATEST_SHARE = 0.3
 _SUBSAMPLE = {"bootstrap": False, "max_samples": 0.8}
 
-# From this many rows a forest is large enough to be worth trying smaller trees.
-_SHRINKS = 30_000
-_LEAF_SIZES = (4, 8, 16, 32, 64)
-_HALF = {"bootstrap": False, "max_samples": 0.5}
+# From this many rows, and this many bytes a tree, a forest is worth trying smaller trees for.
+_SHRINKS, _LIGHT_TREE = 30_000, 100_000
+# The leaves to try with half of the rows. A tree takes no more rows than the second figure, unless
+# they would be less than the third as a share, and its leaves shrink with its share.
+_LEAF_SIZES, _MOST_ROWS, _LEAST_SHARE = (4, 8, 16, 32, 64), 120_000, 0.2
 # The trees of each size, and the share and the greatest number of the rows that judge them.
 _SIZE_TREES, _HELD_OUT_SHARE, _HELD_OUT_ROWS = 8, 0.2, 50_000
 # Smaller trees may raise the loss by this share, with its standard error. The second is for a
@@ -35,7 +40,7 @@ _TOLERANCE, _HEAVY_TOLERANCE, _HEAVY_BYTES = 0.005, 0.03, 100_000_000
 
 class _Trial(NamedTuple):
     losses: Floats  # Each row's held-out loss, after the forest's calibration; or NaN.
-    tree_bytes: float
+    tree_bytes: float  # For each row of the table.
 
 
 def chooses_settings(problem: Problem) -> bool:
@@ -54,10 +59,11 @@ def chooses_settings(problem: Problem) -> bool:
 
 def best_settings(problem: Problem, params: ForestParams, progress: Progress) -> dict[str, Any]:
     seed = sampling.stream(params.random_state, sampling.TRIALS)
-    if not _may_shrink(params, len(problem)):
-        return _best_on_sample(problem, params, seed, progress)
-    meter = Meter(progress, 2, end=1.0)
-    best = _best_on_sample(problem, params, seed, meter.task())
+    may_shrink = _may_shrink(params, len(problem))
+    meter = Meter(progress, 1 + may_shrink, end=1.0)
+    best, tree_bytes = _best_on_sample(problem, params, seed, meter.task())
+    if not may_shrink or tree_bytes * len(problem) < _LIGHT_TREE:
+        return best
     return _smallest_as_good(problem, params, best, seed, meter.task())
 
 
@@ -68,24 +74,31 @@ def _may_shrink(params: ForestParams, rows: int) -> bool:
 def typical(params: Params, rows: int) -> Params:
     """With what `auto` often comes to, for estimates that must be made before any trial."""
     if isinstance(params, ForestParams) and _may_shrink(params, rows):
-        params = params.model_copy(update=left_open(params, {"min_samples_leaf": 8} | _HALF))
+        params = params.model_copy(update=left_open(params, _smaller_trees(8, rows)))
     return params.untuned()
 
 
-def _for_trials(seed: int) -> dict[str, Any]:
-    return {"random_state": seed >> 11, "self_evaluation": False}
+def _smaller_trees(leaf_size: int, rows: int) -> dict[str, Any]:
+    share = min(max(round(_MOST_ROWS / rows, 2), _LEAST_SHARE), 0.5)
+    leaf = round(leaf_size * share / 0.5)
+    return {"min_samples_leaf": leaf, "bootstrap": False, "max_samples": share}
+
+
+def _for_trials(params: ForestParams, rows: int, seed: int) -> dict[str, Any]:
+    share = {"max_samples": params.max_samples / rows} if type(params.max_samples) is int else {}
+    return {"random_state": seed >> 11, "self_evaluation": False} | share
 
 
 def _best_on_sample(
     problem: Problem, params: ForestParams, seed: int, progress: Progress
-) -> dict[str, Any]:
-    """The first candidate, unless others beat it by more than a standard error."""
-    size = len(problem)
+) -> tuple[dict[str, Any], float]:
+    """The first candidate, unless others beat it by more than a standard error; and its size.
+
+    All get all their trees. Fewer votes favour large leaves, so an early verdict would be unfair.
+    """
+    size, changes = len(problem), _for_trials(params, len(problem), seed)
     candidates = _candidates(params, size, len(problem.source.features))
     wanted = min(max(3000, size // 25), 10_000) if size >= _LARGE else 5000
-    changes = _for_trials(seed)
-    if isinstance(params.max_samples, int):
-        changes["max_samples"] = params.max_samples / size
     if size > wanted:
         rows = sampling.evenly(sampling.stratified_order(problem.target, seed), wanted)
         problem = Problem(
@@ -93,21 +106,16 @@ def _best_on_sample(
         )
     # Each row should be out of bag equally often for every candidate.
     votes = 0.37 * min(max(200_000 / size, 32), 100, max(params.n_estimators, 24))
-    meter = Meter(progress, len(candidates), end=1.0)
     latest = holdout_split(problem.target, _LATEST_SHARE, 0) if problem.target.by_time else []
-    trials = [problem.with_params(**changes | each) for each in candidates]
-    losses = np.array(
-        [
-            _trial(own, math.ceil(votes / _left_out(own)), meter.task(), *latest).losses
-            for own in trials
-        ]
+    problems = (problem.with_params(**changes | each) for each in candidates)
+    trials = _trials(
+        {own: math.ceil(votes / _left_out(own)) for own in problems}, progress, *latest
     )
+    losses, best = np.array([trial.losses for trial in trials]), 0
     losses[:, np.isnan(losses).any(axis=0)] = np.nan
-    if np.isnan(losses).all():
-        return candidates[0]
-    return candidates[
-        int(np.argmin([sum(_mean_and_error(problem, e)) for e in losses - losses[0]]))
-    ]
+    if not np.isnan(losses).all():
+        best = int(np.argmin([sum(_mean_and_error(problem, e)) for e in losses - losses[0]]))
+    return candidates[best], trials[best].tree_bytes
 
 
 def _smallest_as_good(
@@ -117,26 +125,28 @@ def _smallest_as_good(
 
     A sample cannot judge this: the more rows a noisy table has, the larger its leaves should be.
     """
-    changes = _for_trials(seed)
-    split = holdout_split(problem.target, min(_HELD_OUT_SHARE, _HELD_OUT_ROWS / len(problem)), seed)
+    rows, changes = len(problem), _for_trials(params, len(problem), seed)
+    split = holdout_split(problem.target, min(_HELD_OUT_SHARE, _HELD_OUT_ROWS / rows), seed)
     sizes = [size for size in _LEAF_SIZES if size >= chosen.get("min_samples_leaf", 1)]
     meter = Meter(progress, 1 + len(sizes), end=1.0)
-    if isinstance(params.max_samples, int):
-        changes["max_samples"] = params.max_samples / len(problem)
 
     def trial_of(settings: dict[str, Any]) -> _Trial:
-        return _trial(problem.with_params(**changes | settings), _SIZE_TREES, meter.task(), *split)
+        own = problem.with_params(**changes | settings)
+        return _trials({own: _SIZE_TREES}, meter.task(), *split)[0]
 
     # Trees with fewer splits must choose each from more features.
     drawn = max(chosen["max_features"], _drawn(1.5, len(problem.source.features)))
-    least, tree_bytes = trial_of(chosen)
+    (least, tree_bytes), excess = trial_of(chosen), 0.0
     for size in sizes:
-        wanted = {"max_features": drawn, "min_samples_leaf": size} | _HALF
+        is_heavy = tree_bytes * rows * params.n_estimators > _HEAVY_BYTES
+        tolerance = _HEAVY_TOLERANCE if is_heavy else _TOLERANCE
+        allowed = tolerance * _mean_and_error(problem, least)[0]
+        if excess > allowed:  # Still smaller trees would be worse again.
+            break
+        wanted = {"max_features": drawn} | _smaller_trees(size, rows)
         trial = trial_of(smaller := chosen | left_open(params, wanted))
         excess, error = _mean_and_error(problem, trial.losses - least)
-        is_heavy = tree_bytes * params.n_estimators > _HEAVY_BYTES
-        tolerance = _HEAVY_TOLERANCE if is_heavy else _TOLERANCE
-        if excess + error > tolerance * _mean_and_error(problem, least)[0]:
+        if excess + error > allowed:
             break
         chosen, tree_bytes, least = smaller, trial.tree_bytes, trial.losses if excess < 0 else least
     return chosen
@@ -192,10 +202,21 @@ def _left_out(problem: Problem) -> float:
     return math.exp(-share) if params.bootstrap else 1 - share
 
 
-def _trial(problem: Problem, trees: int, progress: Progress, split: Split | None = None) -> _Trial:
+def _trials(
+    trees: dict[Problem, int], progress: Progress, split: Split | None = None
+) -> list[_Trial]:
+    """A forest of so many trees for each problem. One is scored while the next ones grow."""
+    meter, threads = Meter(progress, sum(trees.values()), end=1.0), next(iter(trees)).threads
+    tasks = [
+        member_tasks(own.with_params(calibration="auto"), range(count), meter, split, threads)
+        for own, count in trees.items()
+    ]
+    grown = in_order(call, chain(*tasks), threads)
+    return [_scored(own, islice(grown, len(part))) for own, part in zip(trees, tasks, strict=True)]
+
+
+def _scored(problem: Problem, members: Iterable[Members]) -> _Trial:
     params, target, cap = problem.params, problem.target, problem.outliers.cap
-    meter = Meter(progress, trees, end=1.0)
-    members = grow_members(problem.with_params(calibration="auto"), range(trees), meter, split)
     fitted, losses = assemble(problem, members), np.full(len(problem), np.nan)
     if held_out := fitted.held_out:
         outputs, halved = held_out.outputs, held_out.halved
@@ -207,4 +228,4 @@ def _trial(problem: Problem, trees: int, progress: Progress, split: Split | None
         scatter = np.square(halved - outputs).sum(axis=1) * (1 - held_out.voting)
         own = problem.kind.squared_errors(outputs, target.truth[held_out.rows])
         losses[held_out.rows] = np.minimum(own, cap) - np.minimum(scatter, cap)
-    return _Trial(losses, bytes_of(fitted.trees) / trees)
+    return _Trial(losses, bytes_of(fitted.trees) / len(fitted.trees) / len(problem))
