@@ -62,6 +62,8 @@ class StreamColumns:
         if self._takes_matrix and is_matrix and rows is None and table.dtype.kind in "iuf":  # type: ignore[union-attr]
             matrix = np.ascontiguousarray(table, np.float64)
             return matrix if matrix.flags.writeable else matrix.copy(), []
+        if rows is None and type(table) is dict and (known := self._known(table)) is not None:
+            return known, []
         given = named_columns(table)
         if isinstance(table, np.ndarray) and not (self._positional and is_matrix):
             wanted = (
@@ -81,15 +83,29 @@ class StreamColumns:
             raise InputError(f"Give columns of one length, not of {sorted(lengths)}.")
         return np.array(found, np.float64).T.copy(), news
 
+    def _known(self, table: dict[str, Any]) -> Floats | None:
+        """A quick way for arrays of one length that need no reading, and bring nothing new."""
+        found = list[Floats]()
+        for own in self.by_name:
+            column = _known_numbers(own, table.get(own.name))
+            if column is None or (found and len(column) != len(found[0])):
+                return None
+            found.append(column)
+        return np.array(found, np.float64).T.copy()
+
+
+def _known_numbers(own: StreamColumn, values: Any) -> Floats | None:
+    if own.kind == "categories":
+        return own.categories.known_codes(values)
+    is_plain = type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "iuf"
+    return values if is_plain and own.kind == "numbers" else None
+
 
 def _numbers(
     own: StreamColumn, values: Any, rows: np.ndarray | None, max_categories: int, news: list[News]
 ) -> Floats:
-    if rows is None and type(values) is np.ndarray and values.ndim == 1:
-        if own.kind == "numbers" and values.dtype.kind in "iuf":
-            return values
-        if own.kind == "categories" and (known := own.categories.known_codes(values)) is not None:
-            return known
+    if rows is None and (known := _known_numbers(own, values)) is not None:
+        return known
     read = columns.as_categorical if own.kind == "categories" else columns.as_column
     column = read(values, own.name)
     held = columns.held_by(values, column)

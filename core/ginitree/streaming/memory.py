@@ -4,12 +4,16 @@ They are made at their full size, as zeros. The operating system gives memory on
 that are written, so a young stream is small and an old one never grows.
 """
 
+import mmap
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import accumulate
 from math import prod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ginitree.kernels.compiler.arguments import typed_once
 from ginitree.kernels.streaming import records
 from ginitree.kernels.streaming.records import BLOCK, Learner, Scores, Trees, Window, Work
 from ginitree.params.streams import StreamParams
@@ -21,6 +25,7 @@ _RULES = {
     "limiting_gain": records.LIMITING_GAIN,
 }
 _FIRST_SPAN = 100
+_CACHE_LINE = 64
 
 
 class Widths(NamedTuple):
@@ -101,21 +106,38 @@ def most_bytes(params: StreamParams, widths: Widths) -> int:
     return sum(prod(shape) * np.dtype(dtype).itemsize for shape, dtype in shapes)
 
 
+def _zeros(shapes: Mapping[str, tuple[tuple[int, ...], Any]]) -> dict[str, np.ndarray]:
+    """In new pages. `np.zeros` may reuse freed memory, and must then write to all of it."""
+    sizes = [prod(shape) * np.dtype(dtype).itemsize for shape, dtype in shapes.values()]
+    *starts, end = accumulate((size + -size % _CACHE_LINE for size in sizes), initial=0)
+    pages = mmap.mmap(-1, end, mmap.MAP_PRIVATE)
+    places = zip(shapes.items(), starts, strict=True)
+    return {name: np.ndarray(*spec, pages, start) for (name, spec), start in places}
+
+
 class Memory:
     def __init__(self, params: StreamParams, widths: Widths) -> None:
         self.params, self.widths = params, widths
-        shapes = _shapes(params, widths)
-        self._arrays = {name: np.zeros(*spec) for name, spec in shapes.items()}
-        window, trees = Window(**self._bundle("window")), Trees(**self._bundle("trees"))
-        self.learner = Learner(**self._bundle("learner"), window=window, trees=trees)
-        self.scores = Scores(**self._bundle("scores"))
-        self.work = Work(
-            **self._bundle("work"),
-            loaded=records.Loaded(**self._bundle("loaded")),
-            lanes=records.Lanes(**self._bundle("lanes")),
-            levels=records.Levels(**self._bundle("levels")),
+        self._arrays, bundles = (
+            _zeros(_shapes(params, widths)),
+            defaultdict[str, dict[str, Any]](dict),
         )
-        settings, self.status = self.learner.settings[0], self.learner.status[0]
+        for key, array in self._arrays.items():
+            bundle, name = key.split(".")
+            bundles[bundle][name] = array
+        window, trees = Window(**bundles["window"]), Trees(**bundles["trees"])
+        self.learner = typed_once(Learner(**bundles["learner"], window=window, trees=trees))
+        self.scores = typed_once(Scores(**bundles["scores"]))
+        work = Work(
+            **bundles["work"],
+            loaded=records.Loaded(**bundles["loaded"]),
+            lanes=records.Lanes(**bundles["lanes"]),
+            levels=records.Levels(**bundles["levels"]),
+        )
+        self.work, self.trees = typed_once(work), typed_once(trees)
+        # As a plain structure, because a record's fields are slow to read.
+        status = self.learner.status
+        settings, self.status = self.learner.settings[0], status.view((np.void, status.dtype))[0]
         self.status["challenger"], self.status["history_span"] = -1, _FIRST_SPAN
         settings["rule"], settings["by_error"] = (
             _RULES[params.split_rule],
@@ -127,10 +149,6 @@ class Memory:
         settings["max_depth"] = records.NEVER if params.max_depth is None else params.max_depth
         settings["min_rows"], settings["seed"] = params.min_samples_split, params.random_state
         settings["window"] = params.window_rows(widths.features)
-
-    def _bundle(self, bundle: str) -> dict[str, Any]:
-        own = (key for key in self._arrays if key.startswith(bundle))
-        return {key.partition(".")[2]: self._arrays[key] for key in own}
 
     @property
     def live_trees(self) -> range:

@@ -92,7 +92,7 @@ class Stream:
 
     def predict(self, table: Table) -> np.ndarray:
         """Each row's class. A category that it has not learned counts as missing."""
-        return np.asarray(self._labels[self._votes(table).argmax(axis=1)])
+        return self._labels.take(self._votes(table).argmax(axis=1))
 
     def predict_proba(self, table: Table) -> Floats:
         """(rows, classes), in the order of `classes`."""
@@ -234,7 +234,7 @@ class Stream:
         memory, _ = self._learned()
         votes, trees = np.zeros((len(matrix), len(self._labels))), memory.live_trees
         nodes, moving = memory.work.nodes, memory.work.moving
-        predict_rows(memory.learner.trees, nodes, moving, trees.start, len(trees), matrix, votes)
+        predict_rows(memory.trees, nodes, moving, trees.start, len(trees), matrix, votes)
         return votes
 
     def _warnings(self) -> list[str]:

@@ -1,7 +1,7 @@
 """The classes of a stream, or the categories of one of its features."""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from ginitree.data.columns import Categorical, label_key, tidy
 from ginitree.params.labels import Label
+
+_MISSING = np.float64(np.nan).tobytes()
 
 
 class Vocabulary:
@@ -20,7 +22,9 @@ class Vocabulary:
     def __init__(self, labels: Iterable[Label] = ()) -> None:
         self.labels: list[Label] = []
         # Booleans are kept apart, because Python takes True for 1.
-        self._codes: tuple[dict[Label | None, float], ...] = ({None: np.nan}, {})
+        self._codes: tuple[dict[Label, int], ...] = ({}, {})
+        # The same as the bytes of a float64, which are far quicker to join than numbers.
+        self._bytes: tuple[dict[Label | None, bytes], ...] = ({None: _MISSING}, {})
         self._sorted: Categorical | None = None
         self._has_numbers = False
         self.extend(labels)
@@ -30,7 +34,8 @@ class Vocabulary:
 
     def extend(self, labels: Iterable[Label]) -> None:
         for label in labels:
-            self._codes[label_key(label)[0]][label] = float(len(self.labels))
+            own, code = label_key(label)[0], len(self.labels)
+            self._codes[own][label], self._bytes[own][label] = code, np.float64(code).tobytes()
             self.labels.append(label)
             self._sorted = None
             self._has_numbers |= not isinstance(label, str | bool)
@@ -40,11 +45,13 @@ class Vocabulary:
         if type(values) is not np.ndarray or values.ndim != 1:
             return None
         kind = values.dtype.kind
-        if kind in "biufU" or (kind == "O" and not self._has_numbers):
-            with suppress(KeyError, TypeError):
-                codes = map(self._codes[kind == "b"].__getitem__, values.tolist())
-                return np.fromiter(codes, np.float64, len(values))
-        return None
+        if not (kind in "biufU" or (kind == "O" and not self._has_numbers)) or not len(values):
+            return None
+        try:
+            found = itemgetter(*values.tolist())(self._bytes[kind == "b"])
+        except KeyError, TypeError:
+            return None
+        return np.frombuffer(found if len(values) == 1 else b"".join(found))
 
     def codes_of(self, column: Categorical, limit: int) -> tuple[NDArray[np.int32], list[Label]]:
         """Each row's code, and the new labels that have codes, for `extend`.

@@ -113,11 +113,12 @@ def _scan(lanes: Lanes, total: Floats, sample: Sample, edges: int, side: int) ->
 def best_cuts(lanes: Lanes, loaded: Loaded, sample: Sample, edges: int) -> None:
     """Fills `lanes.found`, from `lanes.values` and `lanes.edges`. A score of 0 means no cut."""
     # A value's bin is the number of edges below it. Missing values have a bin after the last.
-    store(lanes.edges, edges, broadcast(np.inf))
+    for index in range(edges, MAX_EDGES + 1):
+        store(lanes.edges, index, broadcast(np.inf))
     all_present = broadcast(1.0)
     for position in range(sample.rows):
         value, own = load(lanes.values, position), broadcast(0.0)
-        for index in range(edges):
+        for index in range(MAX_EDGES):  # A loop of constant length is unrolled.
             own = own + (load(lanes.edges, index) < value)
         is_present = (value < np.inf) + (-np.inf < value)
         all_present = minimum(all_present, is_present)
