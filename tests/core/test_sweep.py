@@ -106,7 +106,8 @@ def test_sums_are_those_of_a_naive_walk(name, features):
                 sums[output] += amount * weight
     model.predictor.sweeper.add_trees(matrix, found)
     assert (found == expected).all()
-    assert (model.predictor.raw_outputs(matrix, threads=2) == expected).all()
+    many = model.predictor.raw_outputs(np.tile(matrix, (9, 1)), threads=2)
+    assert (many == np.tile(expected, (9, 1))).all()
 
 
 @pytest.mark.parametrize("params", [{}, {"max_depth": 4, "smoothing": 3}])

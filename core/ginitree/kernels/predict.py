@@ -49,10 +49,10 @@ MASK_LEVELS = 63
 WORDS_A_LEVEL = 8
 # How many (row, tree) pairs descend together.
 MAX_PAIRS = 256
-# How many steps they usually take before those that have reached a leaf are dropped.
+# How many steps they take before those that have reached a leaf are dropped.
 _ROUND = 6
 # Only this many cells of a row are prefetched, because a tree reads little of a longer row.
-_PREFETCHED_CELLS = 64
+PREFETCHED_CELLS = 64
 # What a step must handle. Each case includes the one before, and is slower.
 NUMBERS, MISSING, CATEGORIES = range(3)
 
@@ -191,42 +191,72 @@ def _step(packed: Packed, at: int, cells: Floats, row: int, needs: int) -> int:
 
 
 @inlined
-def _run(packed: Packed, cells: Floats, pairs: Indexes, count: int, needs: int, steps: int) -> None:
-    leaf, offset, at, pair = pairs[0], pairs[1], pairs[2], pairs[3]
-    for i in range(count):
-        at[i], pair[i] = leaf[i], i
-    while count > 0:
-        for _ in range(steps):
-            for i in range(count):
-                at[i] = ahead = _step(packed, at[i], cells, u64(offset[i]), needs)
-                prefetch(packed.steps, ahead)
-        # Drop the pairs that have reached a leaf. This is a separate loop, because a store to an
-        # address that is not known yet would delay the reads after it.
-        kept = u32(0)
+def _run(
+    packed: Packed,
+    cells: Floats,
+    pairs: Indexes,
+    count: int,
+    leaves: Indexes,
+    needs: int,
+    steps: int,
+) -> int:
+    at, offset, slot = pairs[0], pairs[1], pairs[2]
+    for _ in range(steps):
         for i in range(count):
-            node, own, start = at[i], pair[i], offset[i]
-            leaf[own], at[kept], pair[kept], offset[kept] = node, node, own, start
-            kept = u32(kept + (packed.steps[node].left != node))
-        count, steps = i64(kept), min(steps + 1, _ROUND)
+            at[i] = ahead = _step(packed, at[i], cells, u64(offset[i]), needs)
+            prefetch(packed.steps, ahead)
+    # Drop the pairs that have reached a leaf. This is a separate loop, because a store to an
+    # address that is not known yet would delay the reads after it.
+    kept = u32(0)
+    for i in range(count):
+        node, own, start = at[i], slot[i], offset[i]
+        leaves[own], at[kept], slot[kept], offset[kept] = node, node, own, start
+        kept = u32(kept + (packed.steps[node].left != node))
+    return i64(kept)
 
 
-@called
+@inlined
 def descend(
-    packed: Packed, cells: Floats, pairs: Indexes, count: int, needs: int, steps: int
-) -> None:
-    """Move the first `count` (row, tree) pairs from their roots to their leaves.
+    packed: Packed,
+    cells: Floats,
+    pairs: Indexes,
+    count: int,
+    leaves: Indexes,
+    needs: int,
+    steps: int,
+) -> int:
+    """Move the first `count` (row, tree) pairs down so many steps. Returns how many must go on.
 
-    `pairs` has shape (4, MAX_PAIRS). `pairs[0]` holds each pair's step: the root before the call,
-    and the leaf after it. `pairs[1]` holds where its row starts in `cells`. The rest is spare room.
-    The first round takes this many `steps`, before the pairs that have arrived are dropped.
+    `pairs[0]` holds each pair's step, `pairs[1]` where its row starts in `cells`, and `pairs[2]`
+    the index of `leaves` that gets its leaf. The pairs that must go on move to the front.
     """
     # Each call passes a constant, so each case is compiled without the work of the later ones.
     if needs == NUMBERS:
-        _run(packed, cells, pairs, count, NUMBERS, steps)
-    elif needs == MISSING:
-        _run(packed, cells, pairs, count, MISSING, steps)
-    else:
-        _run(packed, cells, pairs, count, CATEGORIES, steps)
+        return _run(packed, cells, pairs, count, leaves, NUMBERS, steps)
+    if needs == MISSING:
+        return _run(packed, cells, pairs, count, leaves, MISSING, steps)
+    return _run(packed, cells, pairs, count, leaves, CATEGORIES, steps)
+
+
+@called
+def finish(
+    packed: Packed, cells: Floats, pairs: Indexes, count: int, leaves: Indexes, needs: int
+) -> None:
+    """`descend` until every pair has reached its leaf.
+
+    This is a copy of the loop on purpose. Where one loop served both many pairs and the last few,
+    it was a fifth slower for the many, probably because the CPU learns which reads wait for writes.
+    """
+    while count:
+        count = descend(packed, cells, pairs, count, leaves, needs, _ROUND)
+
+
+@inlined
+def _to_leaves(packed: Packed, cells: Floats, pairs: Indexes, count: int, needs: int) -> None:
+    """`pairs` has shape (4, MAX_PAIRS), and `pairs[3]` gets the leaves."""
+    for i in range(count):
+        pairs[2, i] = i
+    finish(packed, cells, pairs, count, pairs[3], needs)
 
 
 @inlined
@@ -266,12 +296,10 @@ def sum_trees(packed: Packed, cells: Floats, pairs: Indexes, out: Floats) -> Non
                 nodes, offsets = pairs[0][t * size :], pairs[1][t * size :]
                 for i in range(size):
                     nodes[i], offsets[i] = roots[t], i * width
-            descend(
-                packed, cells[first_row * width :], pairs, len(roots) * size, needs, i64(_ROUND)
-            )
+            _to_leaves(packed, cells[first_row * width :], pairs, len(roots) * size, needs)
             rows = out[first_row:]
             for t in range(len(roots)):
-                leaves = pairs[0][t * size :]
+                leaves = pairs[3][t * size :]
                 for i in range(size):
                     add_leaf(packed, leaves[i], 1.0, rows[i])
 
@@ -295,14 +323,12 @@ def find_leaves(
             size < min(MAX_PAIRS, len(rows) - done) and (rows[done + size] - first) * width < 2**31
         ):
             pairs[0, size], pairs[1, size] = root, (rows[done + size] - first) * width
-            for cell in range(0, min(width + 7, _PREFETCHED_CELLS), 8):
+            for cell in range(0, min(width + 7, PREFETCHED_CELLS), 8):
                 prefetch(cells, rows[done + size] * width + cell)
             size += 1
-        descend(
-            packed, cells[first * width :], pairs, size, max(packed.needs, MISSING), i64(_ROUND)
-        )
+        _to_leaves(packed, cells[first * width :], pairs, size, max(packed.needs, MISSING))
         for i in range(size):
-            leaves[done + i] = pairs[0, i] - root
+            leaves[done + i] = pairs[3, i] - root
         done += size
 
 

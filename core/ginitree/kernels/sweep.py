@@ -25,6 +25,7 @@ from ginitree.kernels.compiler.byte_vectors import (
     store_bytes,
     zero_bytes,
 )
+from ginitree.kernels.compiler.hints import prefetch
 from ginitree.kernels.compiler.jit import called, entry, inlined
 from ginitree.kernels.compiler.simd import VECTOR_SIZE
 from ginitree.kernels.layout import (
@@ -41,15 +42,18 @@ from ginitree.kernels.layout import (
     u32,
     u64,
 )
-from ginitree.kernels.predict import Packed, add_leaf, descend, needs_of
+from ginitree.kernels.predict import PREFETCHED_CELLS, Packed, add_leaf, descend, finish, needs_of
 
 MAX_PLACES = 256
 THRESHOLDS_A_COLUMN = 255
 LEVELS_A_COLUMN = 7
 # How many trees add to a sum while it stays in a register.
 GROUP_TREES = 8
-# Below the top of a tree, most rows reach their leaf within this many steps.
-_FIRST_STEPS = 3
+# Below the top of a tree, rows take this many steps before those at a leaf are dropped.
+_ROUND = 4
+# This many rows may still be on their way when the next block joins them. A few rows alone would
+# leave the CPU waiting for each read.
+STRAGGLERS = 64
 # The kinds of column. A numeric one is named by the side that it sends a missing value to.
 MISSING_LEFT, MISSING_RIGHT, LEVELS = range(3)
 # What the places of a group's trees lead to: steps to go on from, or one number, or a vector.
@@ -109,7 +113,7 @@ class Room(NamedTuple):
     place_words: Indexes  # The same memory, four places to a word, the first in the lowest byte.
     numbers: Floats  # (GROUP_TREES × MAX_PLACES,): a group's numbers, and before that the values.
     ranks: Indexes  # (BLOCK_ROWS,)
-    pairs: Indexes  # (5, pairs): as in `descend`, and then each pair's row.
+    pairs: Indexes  # (3, STRAGGLERS + BLOCK_ROWS), as in `descend`.
     leaves: Indexes  # (rows,)
 
 
@@ -309,26 +313,31 @@ def _add_vectors(vectors: Floats, tops: Records, room: Room, out: Floats) -> Non
 def _add_deep_tree(
     sweep: Sweep, top: Record, packed: Packed, cells: Floats, needs: int, room: Room, out: Floats
 ) -> None:
-    steps = sweep.steps[top.first_place :]
-    at, offsets, rows, leaves = room.pairs[0], room.pairs[1], room.pairs[4], room.leaves
-    goes_on = sweep.goes_on[top.first_place :]
-    width, count = len(cells) // len(out), u32(0)
+    steps, goes_on = sweep.steps[top.first_place :], sweep.goes_on[top.first_place :]
+    at, offsets, rows, leaves = room.pairs[0], room.pairs[1], room.pairs[2], room.leaves
+    width, count, added = len(cells) // len(out), 0, u64(0)
     for block in range(len(room.bins)):
-        _sweep(sweep.moves, top, sweep.has_levels, room.bins[block], room.places, 0)
         start = block * BLOCK_ROWS
-        for i in range(min(BLOCK_ROWS, len(out) - start)):
-            place = room.places[i]
-            leaves[u64(start + i)], rows[count] = steps[place], start + i
-            count = u32(count + goes_on[place])
-        if count + BLOCK_ROWS > len(rows) or block == len(room.bins) - 1:
-            for i in range(count):
-                at[i], offsets[i] = leaves[rows[i]], rows[i] * width
-            descend(packed, cells, room.pairs, i64(count), needs, i64(_FIRST_STEPS))
-            for i in range(count):
-                leaves[rows[i]] = at[i]
-            count = u32(0)
-    for i in range(len(out)):
-        add_leaf(packed, leaves[i], 1.0, out[i])
+        size = min(BLOCK_ROWS, len(out) - start)
+        for cell in range(0, size * width if width <= PREFETCHED_CELLS else 0, 8):
+            prefetch(cells, start * width + cell)
+        _sweep(sweep.moves, top, sweep.has_levels, room.bins[block], room.places, 0)
+        for i in range(size):
+            place, row, free = room.places[i], u64(start + i), u64(count)
+            step = steps[place]
+            leaves[row], at[free], offsets[free], rows[free] = step, step, row * u64(width), row
+            count += goes_on[place]
+            prefetch(packed.steps, step)
+        while count > STRAGGLERS:
+            count = descend(packed, cells, room.pairs, count, leaves, needs, _ROUND)
+        if start + size == len(out):
+            finish(packed, cells, room.pairs, count, leaves, needs)
+            count = 0
+        # The pairs stay in order, so the rows before the first have leaves, still in the cache.
+        arrived = u64(rows[0]) if count else u64(start + size)
+        for row in range(added, arrived):
+            add_leaf(packed, leaves[row], 1.0, out[row])
+        added = arrived
 
 
 @entry

@@ -30,6 +30,8 @@ from ginitree.tree.topology import stored_depth
 _BLOCK_CELLS = 2**16
 _LEAST_BLOCK_ROWS = 64
 _LEAST_SWEPT_TREES = 8
+# A sweep has this many steps for what `thread_count` calls a cell.
+_STEPS_A_CELL = 25
 _ROWS_A_TURN = 4096
 _VISITS_A_TURN = 2**20
 
@@ -164,11 +166,14 @@ class Predictor:
         matrix = as_matrix(matrix, len(self.features))
         out = np.zeros((len(matrix), self.leaf_values.width))
         block = max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // (matrix.shape[1] + out.shape[1]))
-        threads = thread_count(threads, len(matrix) * self.n_trees)
-        if threads > 1:  # Each thread gets as many blocks as the others.
-            block = ceil(len(matrix) / threads / ceil(len(matrix) / threads / block))
+        cells, unit = len(matrix) * self.n_trees, 1
         if len(matrix) > 1 and self.sweeper and self.sweeper.pays(min(len(matrix), BLOCK_ROWS)):
-            block = self.sweeper.whole_blocks(block)
+            block, unit = self.sweeper.most_rows(block), BLOCK_ROWS
+            cells = int(len(matrix) * self.sweeper.row_work / _STEPS_A_CELL)
+        threads = thread_count(threads, cells)
+        if threads > 1:  # Each thread gets as many blocks as the others.
+            count = threads * ceil(len(matrix) / threads / block)
+            block = unit * ceil(len(matrix) / count / unit)
         if len(matrix) <= block:
             return then(self._combined(matrix, out))
 

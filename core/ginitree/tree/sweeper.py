@@ -6,6 +6,7 @@ from math import ceil
 import numpy as np
 
 from ginitree.kernels import sweep as kernel
+from ginitree.kernels.compiler.arguments import typed_once
 from ginitree.kernels.compiler.byte_vectors import BLOCK_ROWS
 from ginitree.kernels.compiler.simd import VECTOR_SIZE
 from ginitree.kernels.layout import Floats, Indexes, Records, Tree
@@ -18,14 +19,18 @@ from ginitree.tree.operations import starts
 # Rough times, where one step of one row down a tree takes 1. The last is that of handing a row
 # from the top of a tree to `descend`.
 _MOVE, _SEARCH_STEP, _COLUMN_CELL, _DEEP_TREE = 1.0, 0.25, 0.1, 2.0
+# Those of adding a leaf's outputs, and of the steps below the top of a deep tree.
+_LEAF, _DEEP_STEPS = 0.3, 8.0
 # A tree with at most this many moves is swept whole, because its leaves are then quicker to add.
 _WHOLE_MOVES = 400
 # In a larger tree, a split must have this share of the rows for each of its moves.
 _LEAST_SHARE = 1 / 128
 _BUCKETS_A_THRESHOLD = 4
-_PAIRS = 4 * BLOCK_ROWS
 _COLUMN_BYTES = 2**18
+# A deep tree is read from memory again for each call, so such calls get this many times the rows.
+_DEEP_CALL = 4
 _CACHE_LINE = 64
+_PLACES = GROUP_TREES * BLOCK_ROWS
 
 
 class Sweeper:
@@ -41,18 +46,22 @@ class Sweeper:
             tops[f"first_{name}"], tops[f"end_{name}"] = starts(sizes), np.cumsum(sizes)
         steps = steps[_tabulated(moves, tops)]
         self._n_moves = int((tops["end_move"] - tops["first_move"]).sum())
-        self._packed, self._width = packed, width
+        self._packed, self._width = typed_once(packed), width
         is_leaf = packed.steps["left"][steps] == steps
         kinds, outputs, numbers, vectors = self._leaves(tops, steps, is_leaf)
         order, groups = _grouped(kinds, outputs)
         has_levels = bool((columns["kind"] == LEVELS).any())
-        self._sweep = Sweep(
+        sweep = Sweep(
             *(inputs, thresholds, buckets, columns, moves, tops[order], groups),
             *(steps, (~is_leaf).view(np.uint8), numbers, vectors, has_levels),
         )
-        searches = np.log2(inputs["window"]).sum() + 4 * len(inputs)
-        saved -= _DEEP_TREE * np.count_nonzero(kinds == kernel.STEPS)
-        self._row_gain = saved - _SEARCH_STEP * searches - _COLUMN_CELL * len(columns)
+        self._sweep, self._n_deep = typed_once(sweep), int(np.sum(kinds == kernel.STEPS))
+        searches = float(np.log2(inputs["window"]).sum()) + 4 * len(inputs)
+        work = _SEARCH_STEP * searches + _COLUMN_CELL * len(columns) + _DEEP_TREE * self._n_deep
+        self._row_gain = saved - work
+        work += _LEAF * len(tops) + _DEEP_STEPS * self._n_deep
+        # About how long a row takes, in steps.
+        self.row_work = work + _MOVE * self._n_moves / BLOCK_ROWS
 
     def _leaves(
         self, tops: Records, steps: Indexes, is_leaf: np.ndarray
@@ -90,26 +99,27 @@ class Sweeper:
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self._sweep[:-1])
 
-    def whole_blocks(self, rows: int) -> int:
-        """About this many rows for one call, or fewer if their columns would overflow the cache."""
-        rows = min(rows, _COLUMN_BYTES // max(len(self._sweep.columns), 1))
-        return max(ceil(rows / BLOCK_ROWS), 1) * BLOCK_ROWS
+    def most_rows(self, usual: int) -> int:
+        """For one call, in whole blocks whose columns fit in the cache."""
+        rows = min(usual, _COLUMN_BYTES // max(len(self._sweep.columns), 1))
+        return max(rows * (_DEEP_CALL if self._n_deep else 1) // BLOCK_ROWS, 1) * BLOCK_ROWS
 
     def pays(self, rows: int) -> bool:
         """A block of rows costs the same moves, however few rows it has."""
-        return bool(rows * self._row_gain > ceil(rows / BLOCK_ROWS) * self._n_moves * _MOVE)
+        return rows * self._row_gain > ceil(rows / BLOCK_ROWS) * self._n_moves * _MOVE
 
     def add_trees(self, matrix: Floats, out: Floats) -> None:
         """Fill `out`, which is all zero, with the sums of the trees' outputs."""
         shape = ceil(len(matrix) / BLOCK_ROWS), len(self._sweep.columns) * BLOCK_ROWS
-        places = _aligned(GROUP_TREES * BLOCK_ROWS)
+        both = _aligned(_PLACES + shape[0] * shape[1])
+        places = both[:_PLACES]
         room = Room(
-            _aligned(shape[0] * shape[1]).reshape(shape),
+            both[_PLACES:].reshape(shape),
             places,
             places.view(np.uint32),
             np.empty(GROUP_TREES * MAX_PLACES),
             np.empty(BLOCK_ROWS, np.uint32),
-            np.empty((5, _PAIRS), np.uint32),
+            np.empty((3, kernel.STRAGGLERS + BLOCK_ROWS), np.uint32),
             np.empty(len(matrix), np.uint32),
         )
         sums = out if self._room_width == self._width else np.zeros((len(out), self._room_width))
@@ -121,7 +131,7 @@ class Sweeper:
 def _aligned(size: int) -> np.ndarray:
     """Bytes that start a cache line, so that no vector lies across two."""
     room = np.empty(size + _CACHE_LINE, np.uint8)
-    return room[-room.ctypes.data % _CACHE_LINE :][:size]
+    return room[-room.__array_interface__["data"][0] % _CACHE_LINE :][:size]
 
 
 def _drafted(
