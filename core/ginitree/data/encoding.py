@@ -26,6 +26,8 @@ _CLOCK_TYPES = {
     "times": "datetime.time",
     "durations": "timedelta",
 }
+# So many rows of a matrix stay in the cache while its columns are written one by one.
+_ROWS_AT_ONCE = 2048
 
 
 class Matched(NamedTuple):
@@ -47,20 +49,29 @@ def lacking_features(features: Iterable[Feature], given: Container[str]) -> list
 
 def encoded_rows(found: Iterable[Floats | Matched | None], rows: int, width: int) -> Floats:
     """(rows, width), C-contiguous, from each feature's column. None stands for an absent one."""
-    by_feature = np.empty((width, rows))
-    for values, column in zip(by_feature, found, strict=True):
-        if isinstance(column, Matched):
-            numbers = [UNSEEN if at is None else np.nan if at < 0 else at for at in column.places]
-            values[:] = np.array([*numbers, np.nan]).take(column.codes)
-        else:
-            values[:] = np.nan if column is None else column
-    return np.ascontiguousarray(by_feature.T)
+    matrix, sources = np.empty((rows, width)), list(map(_source, found))
+    for start in range(0, rows, _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        for values, (numbers, codes) in zip(matrix[part].T, sources, strict=True):
+            if codes is not None:
+                values[:] = numbers.take(codes[part])
+            else:
+                values[:] = np.nan if numbers is None else numbers[part]
+    return matrix
+
+
+def _source(column: Floats | Matched | None) -> tuple[Any, NDArray[np.int32] | None]:
+    """A column's numbers. If it has codes, the numbers are those that the codes stand for."""
+    if not isinstance(column, Matched):
+        return column, None
+    numbers = [UNSEEN if at is None else np.nan if at < 0 else at for at in column.places]
+    return np.array([*numbers, np.nan]), column.codes
 
 
 def encode(
     table: Mapping[str, Any] | np.ndarray, features: Sequence[Feature], unseen: str
 ) -> Floats:
-    if not (isinstance(table, Mapping) or is_frame(table)):
+    if type(table) is np.ndarray or not (isinstance(table, Mapping) or is_frame(table)):
         matrix = np.asarray(table)
         if [feature.name for feature in features] != positional_names(len(features)):
             raise InputError("This model was fitted on named columns, so give columns by name.")
@@ -94,6 +105,9 @@ def takes_numbers(feature: Feature) -> bool:
 def _numbers(values: Any, feature: Feature, unseen: str) -> Floats | Matched:
     if feature.categories is not None:
         return _category_codes(values, feature, unseen)
+    is_plain = type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "iuf"
+    if is_plain and takes_numbers(feature):
+        return values  # type: ignore[no-any-return]
     column = columns.as_column(values, feature.name)
     wanted = _CLOCK_TYPES.get(feature.held)
     if wanted and wanted != _CLOCK_TYPES.get(columns.held_by(values, column)):
@@ -113,12 +127,14 @@ def _numbers(values: Any, feature: Feature, unseen: str) -> Floats | Matched:
 
 def _category_codes(values: Any, feature: Feature, unseen: str) -> Matched:
     given = columns.as_categorical(values, feature.name)
+    if given.levels is feature.categories:  # As in rows that were taken from the training set.
+        return Matched(given.codes, range(len(given.levels)))
     levels = Categorical(np.arange(len(given.levels), dtype=np.int32), given.levels)
-    places = columns.match(levels, feature.categories or ()).codes
-    if (new := np.append(places < 0, False).take(given.codes)).any():
+    places = columns.match(levels, feature.categories or ()).codes.tolist()
+    if -1 in places and (new := np.append(np.less(places, 0), False).take(given.codes)).any():
         first = given.levels[given.codes[np.argmax(new)]]
         message = f"{feature.name!r} has values not seen in training, such as {first!r}."
         if unseen == "error":
             raise InputError(message)
         warnings.warn(f"{message} They count as missing.", stacklevel=6)
-    return Matched(given.codes, [None if at < 0 else at for at in places.tolist()])
+    return Matched(given.codes, [None if at < 0 else at for at in places])
