@@ -149,12 +149,19 @@ class Ensemble:
         mean = self._problem.kind.baseline(self._problem.target.truth, self._loss.weights)
         return np.asarray(self._base - blending.forest_scores(self._loss, mean[None])[0])
 
-    def _scores(self, trials: Sequence[Saved], steps: Sequence[int]) -> Floats:
-        """Shape (candidates, held-out rows, scores)."""
-        pairs = zip(self._by_booster(trials), steps, strict=True)
-        scores = [np.vstack([_at(fold, "scores", step) for fold in folds]) for folds, step in pairs]
+    def _scores(
+        self, trials: Sequence[Saved], steps: Sequence[int], fold: int | None = None
+    ) -> Floats:
+        """Of one fold's held-out rows, or of all. Shape (candidates, rows, scores)."""
+        rows, scores = slice(None) if fold is None else self._fold_of_rows == fold, []
+        for own, step in zip(self._by_booster(trials), steps, strict=True):
+            parts = [_at(trial, "scores", step) for trial in own]
+            if len(parts) == 1:  # One trial has all the folds. Otherwise each has its own.
+                scores.append(parts[0][rows])
+            else:
+                scores.append(np.vstack(parts) if fold is None else parts[fold])
         if self._forest:
-            forest = blending.forest_scores(self._loss, trials[-1]["outputs"])
+            forest = blending.forest_scores(self._loss, trials[-1]["outputs"][rows])
             scores.append(forest + self._forest_shift)
         return np.array(scores)
 
@@ -260,8 +267,9 @@ class Ensemble:
             own, chosen = self._fold_of_rows == fold, choice
             if not is_single:
                 chosen = self.choose(trials, fold)
-            scores[:, own] = found = self._scores(trials, chosen.steps)[:, own]
-            blend[own] = self._base + np.einsum("c,crs->rs", chosen.weights, found - self._base)
+            scores[:, own] = self._scores(trials, chosen.steps, fold)
+            found = scores[:, own] - self._base
+            blend[own] = self._base + np.einsum("c,crs->rs", chosen.weights, found)
         chose = is_single and (self._blends or self._boosters[0].n_estimators == "auto")
         method: EvaluationMethod = "holdout" if is_single else "cross_validation"
         fitted.held_out = HeldOut(method, rows, loss.linked(blend), chose)
