@@ -268,3 +268,13 @@ def test_threads_change_nothing(monkeypatch, last):
     for module in (profiles, encoder):
         monkeypatch.setattr(module, "ROWS_WORTH_THREADS", 0)
     assert result(3) == result(1)
+
+
+@pytest.mark.parametrize("text", ["", "y", "1", "-2"])
+@pytest.mark.parametrize("odd", ["1", "", " y", None])
+def test_a_packed_column_is_searched_in_every_chunk(text, odd):
+    cells = ["0", "1", "-2"] * 60 + [odd, "0"]
+    batches = ([pa.array(cells[at : at + 90], pa.string())] for at in range(0, len(cells), 90))
+    [column] = packed_columns(batches)
+    assert pa.types.is_dictionary(column.type)
+    assert holds(column, text).tolist() == [(cell or "").strip() == text for cell in cells]

@@ -89,6 +89,12 @@ class Receipt(NamedTuple):
     warnings: list[str]
 
 
+class Appended(NamedTuple):
+    receipt_id: str
+    receipt: Receipt
+    stream: StreamRecord  # As it was just after the commit.
+
+
 class ReadingChangedError(Exception):
     """Another request has settled a type or added a class, so these rows must be read again."""
 
@@ -151,8 +157,8 @@ class Streams:
         max_backlog: int,
         idempotency: IdempotencyFields,
         enqueue: Enqueue,
-    ) -> str:
-        """Gives the batches their place in the stream, all or none. Returns the receipt's id.
+    ) -> Appended:
+        """Gives the batches their place in the stream, all or none.
 
         `reading` is None if these rows have settled nothing new.
         """
@@ -162,8 +168,9 @@ class Streams:
                 current = _same(connection, stream)
                 own = {"stream_id": stream.id, "created_at": now()}
                 # The receipt comes first, so that a repeated request is never told to wait.
-                receipt = Receipt(rows, current.accepted + rows, warnings)._asdict()
-                connection.execute(_ADD_RECEIPT, {"id": receipt_id} | own | receipt | idempotency)
+                receipt = Receipt(rows, current.accepted + rows, warnings)
+                fields = {"id": receipt_id} | own | receipt._asdict() | idempotency
+                connection.execute(_ADD_RECEIPT, fields)
                 if current.reading != stream.reading:
                     raise ReadingChangedError
                 require_short_backlog(current, rows, max_backlog)
@@ -173,19 +180,18 @@ class Streams:
                     entry = {"last_row": last_row, "file": file.model_dump(), "size": file.size}
                     connection.execute(_ADD_BATCH, own | entry)
                 if rows:
-                    change = {
-                        "stream_id": stream.id,
-                        "accepted": last_row,
-                        "is_awaited": is_awaited,
-                    }
-                    connection.execute(_CHANGE, change | ({"reading": reading} if reading else {}))
+                    change: Json = {"accepted": last_row, "is_awaited": is_awaited}
+                    if reading:
+                        change["reading"] = reading
+                    connection.execute(_CHANGE, change | {"stream_id": stream.id})
                     queue_turn(connection, stream.id, enqueue)
+                    current = current.model_copy(update=change)
         except UnavailableError:
             raise  # The commit may have succeeded, so the files must stay.
         except BaseException:
             self.discard(batches)
             raise
-        return receipt_id
+        return Appended(receipt_id, receipt, current)
 
     def receipt(self, receipt_id: str) -> Receipt:
         with self._database.read() as connection:

@@ -160,7 +160,7 @@ def _accept(
     def as_given() -> object:
         return [query.dataset_id, content_digest(upload.content), given]
 
-    return before, intake.accept(before, read, key, as_given, query.wait > 0), streams.get(name)
+    return before, *intake.accept(before, read, key, as_given, query.wait > 0)
 
 
 @router.post("/v1/streams/{name}/publish", status_code=201, responses=declares(404, 409, 422))

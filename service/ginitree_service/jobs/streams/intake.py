@@ -27,6 +27,7 @@ from ginitree_service.store.idempotency import IdempotencyFields, create_once
 from ginitree_service.store.reserve import require_room
 from ginitree_service.store.store import Store
 from ginitree_service.store.streams import (
+    Appended,
     ReadingChangedError,
     Receipt,
     StoredBatch,
@@ -101,8 +102,9 @@ class StreamIntake:
         idempotency_key: str | None,
         as_given: Callable[[], object],
         is_awaited: bool,
-    ) -> Receipt:
+    ) -> tuple[Receipt, StreamRecord]:
         """Returns once the rows are durable. If any row is refused, none is stored."""
+        streams, appended = self._store.streams, dict[str, Appended]()
 
         def store(idempotency: IdempotencyFields) -> str:
             current = stream
@@ -111,12 +113,16 @@ class StreamIntake:
             require_short_backlog(current, source.rows, self._settings.max_stream_backlog)
             while True:
                 with suppress(ReadingChangedError):
-                    return self._store_rows(current, source, idempotency, is_awaited)
-                current = self._store.streams.get(stream.name)
+                    new = self._store_rows(current, source, idempotency, is_awaited)
+                    appended[new.receipt_id] = new
+                    return new.receipt_id
+                current = streams.get(stream.name)
 
         key = _within(stream, idempotency_key)
         receipt_id = create_once(self._store.database, schema.stream_receipts, key, as_given, store)
-        return self._store.streams.receipt(receipt_id)
+        if new := appended.get(receipt_id):
+            return new.receipt, new.stream
+        return streams.receipt(receipt_id), streams.get(stream.name)
 
     def ask_for_version(self, stream: StreamRecord, idempotency_key: str | None) -> str:
         def ask(idempotency: IdempotencyFields) -> str:
@@ -128,7 +134,7 @@ class StreamIntake:
 
     def _store_rows(
         self, stream: StreamRecord, source: Source, idempotency: IdempotencyFields, is_awaited: bool
-    ) -> str:
+    ) -> Appended:
         request, streams = StreamRequest.model_validate(stream.request), self._store.streams
         warnings, batches = list(source.notices), list[StoredBatch]()
         if stream.reading:
