@@ -66,7 +66,7 @@ def test_numba_keeps_a_kernel_in_the_folder_that_its_digest_names():
 PAST_THE_END = """
 import numpy as np
 from ginitree.kernels.compiler import jit, simd
-from ginitree.kernels.random import count_draws
+from ginitree.kernels.bags import draw_bags
 
 @jit.entry
 def load_vector(array, index):
@@ -77,7 +77,8 @@ def store_vector(array, index):
     simd.store(array, index, 1.0)
 
 def count_row(array, index):
-    count_draws(np.uint64(0), np.array([4 * index + 3], np.uint32), 1, array)
+    rows = np.array([4 * index + 3], np.uint32)
+    draw_bags(np.uint64(0), 0, 0, rows, 1, True, rows, array[None])
 
 for kernel in (count_row, load_vector, store_vector):
     for length in (8, 7):
