@@ -1,5 +1,6 @@
 """Importance by shuffling: what a model loses without a feature, and what noise would score."""
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -75,15 +76,21 @@ def permutation_importance(
         for turn in range(repeats)
     ]
 
+    own = threading.local()  # Each thread shuffles columns in one copy, and puts them back.
+
     def rise(features: list[int]) -> tuple[float, float, float]:
         """The mean rise in loss, and its standard errors over rows and over shuffles."""
-        mixed, by_row, by_shuffle = matrix.copy(), np.zeros(len(scored)), []
+        if not hasattr(own, "matrix"):
+            own.matrix = matrix.copy()
+        mixed, values = own.matrix, matrix[:, features]
+        by_row, by_shuffle = np.zeros(len(scored)), []
         for order in orders:
-            mixed[:, features] = matrix[:, features][order]
+            mixed[:, features] = values[order]
             rises = losses(outputs_of(mixed)) - before
             by_row += rises / repeats
             by_shuffle.append(np.average(rises, weights=target.weights))
             meter.task()(1.0)
+        mixed[:, features] = values
         mean, drawn = mean_and_error(np.array(by_shuffle)[:, None])[:, 0]
         return mean, standard_error(by_row, target.weights, target.groups), drawn
 
