@@ -51,7 +51,7 @@ def load_kernels(settings: Settings) -> None:
         gc.enable()  # The compiler does make garbage.
     with locked(settings, "kernels", meanwhile=compile_the_rest):
         if not is_cached():
-            log.info("Compiling the kernels. This takes about a minute, and happens only once.")
+            log.info("Compiling the kernels. This takes a minute or two, and happens only once.")
             warm_up()
             if not is_cached():
                 log.warning(

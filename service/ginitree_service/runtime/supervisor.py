@@ -39,6 +39,8 @@ class Supervisor:
         self._stopping = threading.Event()
         self._first_start_over = threading.Event()
         self._has_been_ready = False
+        # A write must not race the closing of the pipe, whose descriptor may then be reused.
+        self._nudging = threading.Lock()
 
     def __enter__(self) -> Self:
         self._child = self._spawn()
@@ -60,8 +62,8 @@ class Supervisor:
 
     def nudge(self) -> None:
         """Never waits. A child that is stuck or is being replaced misses it."""
-        if pipe := self._child.stdin:
-            with suppress(OSError, ValueError):
+        with self._nudging, suppress(OSError, ValueError):
+            if pipe := self._child.stdin:
                 pipe.write(b"\n")
 
     def wait_until_ready(self) -> None:
@@ -91,6 +93,9 @@ class Supervisor:
                 for _ in child.stdout or ():
                     self._has_been_ready = True
                     self._first_start_over.set()
+                with self._nudging:
+                    if child.stdin:
+                        child.stdin.close()
             self._first_start_over.set()
             if not self._has_been_ready or self._stopping.wait(_RESTART_PAUSE_SECONDS):
                 return
