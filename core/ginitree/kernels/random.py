@@ -42,7 +42,7 @@ def shuffle(seed: np.uint64, items: Indexes, count: int) -> None:
         items[i], items[other] = items[other], items[i]
 
 
-@entry
+@inlined
 def count_draws(seed: np.uint64, rows: Indexes, draws: int, counts: Floats) -> None:
     """Draw from `rows` with replacement, and add 1 to the count of each row drawn."""
     for i in range(draws):

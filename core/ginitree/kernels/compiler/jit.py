@@ -15,6 +15,7 @@ from llvmlite.binding import get_host_cpu_features, get_host_cpu_name, set_optio
 from numba.core import caching
 
 from ginitree import kernels
+from ginitree.kernels.compiler.linking import HelperCompiler
 
 # Kernels allocate nothing, so they need no reference counting (`_nrt`), which would cost an atomic
 # operation for every array passed. The numpy error model drops the check before each division.
@@ -24,6 +25,7 @@ _OPTIONS = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+_HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 
 ENTRIES: list[Any] = []
 _IMPORTS = re.compile(rb"^ *(?:from|import) [^(\n]*(?:\([^)]*)?", re.MULTILINE)
@@ -136,19 +138,18 @@ def entry_with_gil[Function: Callable[..., Any]](function: Function) -> Function
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that LLVM inlines into its callers, so that passing many arrays costs nothing."""
-    compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    compiler = numba.njit(forceinline=True, **_HELPER_OPTIONS)
     return cast(Function, compiler(function))
 
 
 def spliced[Function: Callable[..., Any]](function: Function) -> Function:
     """A large helper with one caller, which numba pastes into that caller before compiling.
 
-    numba optimises each function together with all that it calls, so every level of calls adds
-    seconds of compile time.
+    LLVM takes several times as long over the grow kernel if it must inline these itself.
     """
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 def called[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that stays a real call, because it is too large to copy into each caller."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_HELPER_OPTIONS)(function))
