@@ -93,7 +93,7 @@ def warm_up_without_growing() -> None:
     )
     Combination(link="softmax").linked(np.zeros((1, 2)))
     shap_values(forest, data.matrix)
-    table = Problem(data, TreeParams()).data
+    table = Problem(TrainingSet(data.matrix, x > 5), TreeParams(max_bins=2)).data
     copy_rows(table, x, np.empty(0, np.uint32), table, x)
     squared_losses(np.zeros((1, 1)), np.zeros((1, 2)), np.zeros(1))
     near_sets(TrainingSet({"x": np.arange(40.0)}, np.zeros(40)), np.arange(40), [0])

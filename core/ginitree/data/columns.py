@@ -17,6 +17,7 @@ from ginitree.params.labels import Label
 
 # What a numeric column held in training. The model itself sees only float64.
 Held = Literal["numbers", "zero_one", "dates", "months", "times", "durations", "float32", "float16"]
+_FIRST_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -131,10 +132,7 @@ def as_categorical(values: Any, name: str) -> Categorical:
         return values
     array = _one_dimensional(values, name)
     if array.dtype.kind in "biuf":
-        distinct = np.unique(
-            array
-        )  # Asking np.unique for the inverse would need a much slower sort.
-        cells, inverse = distinct.tolist(), np.searchsorted(distinct, array)
+        cells, inverse = _distinct_numbers(array)
     elif array.dtype.kind in "OUT":
         cells, inverse = array.tolist(), np.arange(len(array))
         # With other types among them, a dictionary would take True for 1.
@@ -151,7 +149,19 @@ def as_categorical(values: Any, name: str) -> Categorical:
             raise InputError(f"{name!r} holds {cell!r} in row {index}; give a number or text.")
         if cell is not None and cell == cell and cell != "":
             codes[index] = code_of.setdefault(label_key(cell), len(code_of))
-    return Categorical(codes[inverse], tuple(label for _, label in code_of))
+    return Categorical(codes.take(inverse), tuple(label for _, label in code_of))
+
+
+def _distinct_numbers(array: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
+    """The sorted distinct values, and each row's index among them."""
+    if array.dtype.kind in "iu" and len(array) and 0 <= array.min() <= array.max() < len(array):
+        indexes = array.astype(np.intp, copy=False)
+        present = np.bincount(indexes) > 0
+        inverse = indexes if present.all() else (np.cumsum(present) - 1).take(indexes)
+        return np.flatnonzero(present).tolist(), inverse
+    # Asking np.unique for the inverse would need a much slower sort.
+    distinct = np.unique(array)
+    return distinct.tolist(), np.searchsorted(distinct, array)
 
 
 def label_key(label: Label) -> tuple[bool, Label]:
@@ -161,27 +171,42 @@ def label_key(label: Label) -> tuple[bool, Label]:
 
 def tidy(column: Categorical) -> Categorical:
     """Keep only the levels in use, sorted: booleans, then numbers, then text by code point."""
-    levels = column.levels
-    used = np.flatnonzero(np.bincount(column.codes + 1, minlength=len(levels) + 1)[1:]).tolist()
-    used.sort(key=lambda i: (isinstance(levels[i], str), type(levels[i]) is not bool, levels[i]))
-    return recode(column, tuple(levels[index] for index in used))
+    levels, is_used = column.levels, np.zeros(len(column.levels) + 1, bool)
+    # The first rows often use every level already. The last entry is that of a missing value.
+    for codes in (column.codes[:_FIRST_ROWS], column.codes[_FIRST_ROWS:]):
+        if not is_used[:-1].all():
+            is_used[codes] = True
+    used = np.flatnonzero(is_used[:-1]).tolist()
+    if set(map(type, levels)) == {str}:
+        used.sort(key=levels.__getitem__)
+    else:
+        used.sort(
+            key=lambda i: (isinstance(levels[i], str), type(levels[i]) is not bool, levels[i])
+        )
+    codes = np.full(len(levels), -1)
+    codes[used] = np.arange(len(used))
+    return _renumbered(column, codes, tuple(map(levels.__getitem__, used)))
 
 
 def recode(column: Categorical, levels: tuple[Label, ...]) -> Categorical:
     """The same column under other levels. A value that is not among them becomes missing."""
     code_of = {label_key(level): code for code, level in enumerate(levels)}
+    return _renumbered(column, [code_of.get(label_key(old), -1) for old in column.levels], levels)
+
+
+def _renumbered(column: Categorical, codes: Any, levels: tuple[Label, ...]) -> Categorical:
+    """`codes` has the new code of each old level."""
+    if np.array_equal(codes, np.arange(len(column.levels))):
+        return Categorical(column.codes, levels)
     # The extra last entry maps the code -1, a missing value.
-    table = np.array([*(code_of.get(label_key(old), -1) for old in column.levels), -1], np.int32)
-    same = np.array_equal(table[:-1], np.arange(len(column.levels)))
-    return Categorical(column.codes if same else table.take(column.codes), levels)
+    return Categorical(np.append(codes, -1).astype(np.int32).take(column.codes), levels)
 
 
 def match(column: Categorical, levels: tuple[Label, ...]) -> Categorical:
     """As `recode`, but where the levels are true and false, any spelling of either finds it."""
     if not (code_of := truth_codes(levels)):
         return recode(column, levels)
-    table = np.array([*(code_of.get(truth_of(old), -1) for old in column.levels), -1], np.int32)
-    return Categorical(table.take(column.codes), levels)
+    return _renumbered(column, [code_of.get(truth_of(old), -1) for old in column.levels], levels)
 
 
 def take(column: Column, rows: NDArray[Any]) -> Column:

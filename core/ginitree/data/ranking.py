@@ -1,14 +1,20 @@
 """Sorting each column once. Every tree, fold and trial then searches the same ranks."""
 
+import math
+import threading
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ginitree.data.columns import Categorical, Column
+from ginitree.kernels import ranks as kernel
 from ginitree.kernels.layout import Floats, Indexes
-from ginitree.kernels.ranks import rank_sorted, rank_whole_numbers, write_keys
-from ginitree.threads import in_order
+from ginitree.threads import share
+
+# This many columns of a matrix fill a line of the CPU cache.
+_GROUP = 8
 
 
 class Scale(NamedTuple):
@@ -43,60 +49,103 @@ def rank_table(
     tables = {size: np.empty(shape, f"u{size}") for size in (1, 2, 4)}
     lowest = np.empty(len(columns) * min(len(weights), max_bins or len(weights)))
     highest = lowest if max_bins is None else np.empty_like(lowest)
-    filled, end, places = dict.fromkeys(tables, 0), 0, []
-    for scale in in_order(lambda each: rank_column(each, weights, max_bins), columns, threads):
-        size, values = (
-            np.min_scalar_type(scale.n_values).itemsize,
-            slice(end, end + len(scale.lowest)),
-        )
-        places.append((scale.n_values, end, size, filled[size]))
-        tables[size][filled[size]], lowest[values] = scale.ranks, scale.lowest
-        if max_bins is not None:
-            highest[values] = scale.highest
-        filled[size], end = filled[size] + 1, values.stop
+    places, lock = np.empty((len(columns), 4), np.int64), threading.Lock()
+    filled, end, ranker = dict.fromkeys(tables, 0), 0, Ranker(weights, max_bins)
+
+    def add(group: range) -> None:
+        nonlocal end
+        given = ranker.contiguous([columns[feature] for feature in group])
+        for feature, scale in zip(group, map(ranker.rank, given), strict=True):
+            size = np.min_scalar_type(scale.n_values).itemsize
+            with lock:
+                column, values = filled[size], slice(end, end + len(scale.lowest))
+                filled[size], end = column + 1, values.stop
+            places[feature] = scale.n_values, values.start, size, column
+            tables[size][column], lowest[values] = scale.ranks, scale.lowest
+            if max_bins is not None:
+                highest[values] = scale.highest
+
+    share(add, _groups(columns, threads), threads)
     narrow, middle, wide = (table[: filled[size]] for size, table in tables.items())
-    return Ranked((narrow, middle, wide, lowest, highest), np.array(places), fills)
+    return Ranked((narrow, middle, wide, lowest, highest), places, fills)
 
 
-def rank_column(column: Column, weights: Floats, max_bins: int | None) -> Scale:
-    """Dense ranks, quantile bins or category codes."""
-    if isinstance(column, Categorical):
-        n_values, codes = (
-            len(column.levels),
-            column.codes.astype(np.uint32),
-        )  # -1 wraps to the maximum.
-        return Scale(np.minimum(codes, n_values, out=codes), n_values, np.empty(0), np.empty(0))
-    values = np.require(column, requirements=("C", "W"))
-    ranks, distinct = np.empty(len(values), np.uint32), np.empty(len(values))
-    count = rank_whole_numbers(values, np.zeros(len(values), np.uint32), ranks, distinct)
-    if count < 0:
-        keys, row_mask = np.empty(len(values), np.int64), 2 ** len(values).bit_length() - 1
-        write_keys(values, values.view(np.int64), row_mask, keys)
-        keys.sort()
-        keys &= row_mask
-        count = rank_sorted(values, keys, ranks, distinct)
-    if count < 0:  # Many values differ only in their last bits.
-        count = rank_sorted(values, np.argsort(values), ranks, distinct)
-    if max_bins is None or count <= max_bins:
-        return Scale(ranks, count, distinct[:count], distinct[:count])
-    return _bin(ranks, distinct[:count], weights, max_bins)
+def _is_strided(column: Column) -> bool:
+    return isinstance(column, np.ndarray) and not column.flags.c_contiguous
 
 
-def _bin(ranks: Indexes, distinct: Floats, weights: Floats, max_bins: int) -> Scale:
-    """Merge ranks into bins of about equal weight. Equal values stay together."""
-    mass = np.bincount(ranks, weights)[: len(distinct)].astype(np.float64)
-    starts = bin_starts(mass, max_bins)
-    count = int(starts.sum())
-    bins = np.append(np.cumsum(starts) - 1, count).astype(np.uint32)
-    return Scale(bins[ranks], count, distinct[starts], distinct[np.roll(starts, -1)])
+def _groups(columns: Sequence[Column], threads: int) -> list[range]:
+    """The features that are ranked together. Each thread gets about as many."""
+    count = len(columns)
+    if all(map(_is_strided, columns)):
+        count = min(math.ceil(count / (_GROUP * threads)) * threads, count)
+    ends = (len(columns) * part // count for part in range(count + 1))
+    return [range(*pair) for pair in pairwise(ends)]
+
+
+class Ranker(threading.local):
+    """Each thread reuses its arrays, as fresh memory is slower to write than a column to rank.
+
+    So a result lasts only until that thread's next call.
+    """
+
+    def __init__(self, weights: Floats, max_bins: int | None) -> None:
+        rows = len(weights)
+        self._weights, self._max_bins = np.require(weights, requirements=("C", "W")), max_bins
+        self._ranks, self._distinct = np.empty(rows, np.uint32), np.empty(rows)
+        self._keys, self._block = np.empty(rows, np.int64), np.empty((0, rows))
+
+    def contiguous(self, columns: list[Column]) -> Sequence[Column]:
+        """Columns of a matrix are copied in one pass over it, instead of one each."""
+        if len(columns) == 1:
+            return columns
+        if len(self._block) < len(columns):
+            self._block = np.empty((len(columns), len(self._weights)))
+        # Read-only views in a full group, so that the kernel needs only one signature.
+        views = [np.asarray(column).view() for column in columns]
+        for view in views:
+            view.flags.writeable = False
+        block = self._block[: len(columns)]
+        kernel.copy_columns(tuple(views + views[:1] * (_GROUP - len(views))), block)
+        return list(block)
+
+    def rank(self, column: Column) -> Scale:
+        """Dense ranks, quantile bins or category codes."""
+        ranks, distinct, keys = self._ranks, self._distinct, self._keys
+        if isinstance(column, Categorical):
+            # The code -1 wraps to the maximum.
+            np.minimum(column.codes.view(np.uint32), len(column.levels), out=ranks)
+            return Scale(ranks, len(column.levels), distinct[:0], distinct[:0])
+        values = np.require(column, requirements=("C", "W"))
+        spare = keys.view(np.uint32)[: len(values)]
+        count = kernel.rank_whole_numbers(values, spare, ranks, distinct)
+        if count < 0:
+            row_mask = 2 ** len(values).bit_length() - 1
+            kernel.write_keys(values, values.view(np.int64), row_mask, keys)
+            keys.sort()
+            keys &= row_mask
+            count = kernel.rank_sorted(values, keys, ranks, distinct)
+        if count < 0:  # Many values differ only in their last bits.
+            count = kernel.rank_sorted(values, np.argsort(values), ranks, distinct)
+        if self._max_bins is None or count <= self._max_bins:
+            return Scale(ranks, count, distinct[:count], distinct[:count])
+        # Bins have about equal weight, and equal values stay together.
+        mass = keys.view(np.float64)[:count]
+        kernel.weigh_ranks(ranks, self._weights, mass)
+        starts = bin_starts(mass, self._max_bins)
+        kernel.merge_ranks(starts, count, spare, ranks)
+        lasts = np.append(starts[1:], count) - 1
+        return Scale(ranks, len(starts), distinct[starts], distinct[lasts])
 
 
 def bin_starts(mass: Floats, max_bins: int) -> np.ndarray:
-    """Whether each value starts a bin, when bins have about equal mass."""
+    """The index of the first value of each bin, when bins have about equal mass."""
     # Capped, or one very common value would use up most of the bins.
-    mass = np.minimum(mass, fair_mass(mass, max_bins))
-    middle = (np.cumsum(mass) - mass / 2) / mass.sum()
-    return np.diff(np.minimum((middle * max_bins).astype(np.int64), max_bins - 1), prepend=-1) > 0
+    if mass.max() * max_bins > (total := mass.sum()):
+        mass = np.minimum(mass, fair_mass(mass, max_bins))
+        total = mass.sum()
+    starts = np.empty(max_bins, np.int64)
+    return starts[: kernel.find_bin_starts(mass, total, starts)]
 
 
 def fair_mass(mass: Floats, bins: int) -> float:

@@ -89,7 +89,10 @@ class Target:
         self.kept = np.flatnonzero(~absent & (weights > 0))
         if len(self.kept) == 0:
             raise InputError("No row has both a target and a weight above zero.")
-        self.weights = weights[self.kept]
+        if len(self.kept) < len(column):
+            column, weights = columns.take(column, self.kept), weights[self.kept]
+        # Copies, because the caller's arrays may change, be strided or be read-only.
+        self.weights = weights if weight is None else weights.copy()
         self.relation: Relation | None = None
         self.warnings = [f"Left out {_rows(absent.sum())} with no target."] if absent.any() else []
         self.classes: tuple[Label, ...] | None = None
@@ -101,7 +104,7 @@ class Target:
             self._read_numbers(column, event)
             return
         assert isinstance(column, Categorical)
-        labelled = columns.tidy(Categorical(column.codes[self.kept], column.levels))
+        labelled = columns.tidy(column)
         if implied and not any(isinstance(label, str) for label in labelled.levels):
             check_implied_classes("The target", len(labelled.levels))
         labelled = _classes(labelled, class_order)
@@ -122,7 +125,7 @@ class Target:
 
     def _read_numbers(self, column: Column, event: Any) -> None:
         what, kept = "The time" if self.task == "survival" else "The target", self.kept
-        self.numbers = _finite_numbers(columns.take(column, kept), what, kept)
+        self.numbers = _finite_numbers(column, what, kept).copy()
         if self.task in RATE_TASKS and (negative := self.numbers < 0).any():
             at = int(np.argmax(negative))
             raise InputError(

@@ -13,6 +13,17 @@ Integers = NDArray[np.int64]
 _HIGHEST = 2**63 - 1
 _OFFSET = 2**30
 _AHEAD = 64
+_ROWS_AT_ONCE = 128
+
+
+@entry
+def copy_columns(columns: tuple[Floats, ...], out: Floats) -> None:
+    """Copy the first columns into the rows of `out`. Those of a matrix share lines of the cache."""
+    for start in range(0, out.shape[1], _ROWS_AT_ONCE):
+        for j in range(len(out)):
+            column, copy = columns[j][start:], out[j, start : start + _ROWS_AT_ONCE]
+            for i in range(len(copy)):
+                copy[i] = column[i]
 
 
 @entry
@@ -59,7 +70,7 @@ def rank_sorted(values: Floats, order: Integers, ranks: Indexes, distinct: Float
 
 @entry
 def rank_whole_numbers(values: Floats, seen: Indexes, ranks: Indexes, distinct: Floats) -> int:
-    """Like `rank_sorted`, but for whole numbers and with no sort. `seen` must start as zeros.
+    """Like `rank_sorted`, but for whole numbers and with no sort.
 
     Returns -1 unless the known values are whole numbers below 2³⁰, in a range shorter than `seen`.
     """
@@ -75,6 +86,8 @@ def rank_whole_numbers(values: Floats, seen: Indexes, ranks: Indexes, distinct: 
     if others or not 0 <= high - low < len(seen) - 1:
         return -1
     missing_offset = high - low + 1
+    for offset in range(missing_offset + 1):
+        seen[offset] = 0
     for i in range(len(values)):
         ranks[i] = offset = min(u32(ranks[i] - low), u32(missing_offset))
         seen[offset] = 1
@@ -82,6 +95,42 @@ def rank_whole_numbers(values: Floats, seen: Indexes, ranks: Indexes, distinct: 
     for offset in range(missing_offset + 1):
         distinct[count] = low - _OFFSET + offset
         seen[offset], count = count, u32(count + seen[offset])
-    for i in range(len(values)):
+    # If the range has no gap, each offset is its own rank.
+    for i in range(len(values) if seen[missing_offset] < missing_offset else 0):
         ranks[i] = seen[ranks[i]]
     return int(seen[missing_offset])
+
+
+@entry
+def weigh_ranks(ranks: Indexes, weights: Floats, mass: Floats) -> None:
+    """Sum the weight of each rank that `mass` has room for."""
+    for rank in range(len(mass)):
+        mass[rank] = 0.0
+    for i in range(len(ranks)):
+        if ranks[i] < len(mass):
+            mass[ranks[i]] += weights[i]
+
+
+@entry
+def find_bin_starts(mass: Floats, total: float, starts: Integers) -> int:
+    """Fill in the first rank of each bin, at most `len(starts)` of them. Returns their number.
+
+    The total is cut into equal parts, and a rank goes to the part that holds its middle.
+    """
+    running, count, part = 0.0, 0, -1
+    for rank in range(len(mass)):
+        running += mass[rank]
+        own = min(int((running - mass[rank] / 2) / total * len(starts)), len(starts) - 1)
+        if own > part:
+            starts[count], count, part = rank, count + 1, own
+    return count
+
+
+@entry
+def merge_ranks(starts: Integers, n_values: int, bins: Indexes, ranks: Indexes) -> None:
+    """Replace each rank by its bin. `bins` is room for the bin of each."""
+    for j in range(len(starts)):
+        for rank in range(starts[j], starts[j + 1] if j + 1 < len(starts) else n_values):
+            bins[rank] = j
+    for i in range(len(ranks)):
+        ranks[i] = bins[ranks[i]] if ranks[i] < n_values else len(starts)
