@@ -31,6 +31,7 @@ def can_branch(problem: Problem) -> bool:
         problem.threads > 1
         and len(problem) * rules.n_features >= _WORTH_BRANCHES
         and (problem.params.selection, problem.params.growth) == ("gain", "greedy")
+        and rules.max_depth > 1
         and rules.max_leaves == 0
         and rules.missing != layout.FRACTIONAL
     )
@@ -53,6 +54,7 @@ def grow_in_branches(problem: Problem, seed: int, progress: Progress | None) -> 
         part = operations.copied(grower.finish())
         nodes = part.nodes
         held = (nodes["left"] == 0) & (nodes["rows"] < floor) & (nodes["rows"] > 1)
+        held &= nodes["depth"] < rules.max_depth
         return part, [_Stump(at, grower.growing_node(at)) for at in np.flatnonzero(held).tolist()]
 
     root = GrowingNode(np.arange(size, dtype=np.uint32), seed, 0)

@@ -20,7 +20,7 @@ from ginitree.kernels.layout import Data, Floats, Indexes, Records, Tree
 from ginitree.kernels.split.subsets import FEW_LEVELS
 from ginitree.params import Params
 from ginitree.targets import kind_of
-from ginitree.threads import core_count, thread_count
+from ginitree.threads import thread_count
 from ginitree.tree.inference import Inference
 from ginitree.tree.predictor import Predictor
 
@@ -33,7 +33,7 @@ class Problem:
 
     def __init__(self, data: TrainingSet, params: Params, threads: int | None = 1) -> None:
         self.threads = thread_count(threads, len(data) * len(data.features))
-        self.allowed_threads = threads or core_count()  # For work that is long on any table.
+        self.requested_threads = threads
         check_params(data.target, params, [feature.name for feature in data.features])
         check_numeric(params, [f.name for f in data.features if f.categories is not None])
         self.given, self.date_parts = data, DateParts.of(data.features, params)

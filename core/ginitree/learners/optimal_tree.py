@@ -7,6 +7,7 @@ from ginitree.growing.problem import Problem
 from ginitree.kernels.layout import Tree
 from ginitree.learners.fitted import Fitted
 from ginitree.progress import Meter, Progress
+from ginitree.threads import thread_count
 
 # For the second search, if validation chooses a smaller tree.
 _SMALLER_SHARE = 0.1
@@ -34,8 +35,11 @@ class OptimalSearch:
 
     def _search(self, problem: Problem, share: float, start: Tree | None) -> Tree:
         progress = self._meter.task(share)
+        # The search reads the table about once for each row, so small tables need threads too.
+        cells = len(problem) ** 2 * len(problem.data.features)
+        threads = thread_count(problem.requested_threads, cells)
         tree, self._optimality = optimal_tree(
-            problem, problem.target.weights, share, problem.allowed_threads, progress, start
+            problem, problem.target.weights, share, threads, progress, start
         )
         progress(1.0)
         return tree
