@@ -3,13 +3,17 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
+import numba
 import numpy as np
 import pytest
 
 from ginitree import Model, threads
 from ginitree.growing import buffers, grower, problem
 from ginitree.kernels import layout
+from ginitree.kernels.compiler import simd
+from ginitree.kernels.split import poisson
 from ginitree.tree.compact import CompactTrees, EncodedTree
 from tests.core.support import forest, random_table, same_bytes, tree
 
@@ -47,6 +51,7 @@ def watch_screen(monkeypatch):
 
     def recorded(**arrays):
         screens.append(made := layout.Screen(**arrays))
+        made.summary[:] = 0
         return made
 
     def train(learner, *table, **options):
@@ -81,15 +86,82 @@ def test_the_screen_changes_no_split(seed, watch_screen):
         # With weights far apart, rounding decides between features that divide the rows alike.
         weights = None if weights is None else weights.clip(0.1, 10)
         options = options | {"task": "regression", "class_weight": None}
-    # With more classes, rows are counted only in the nodes that have two of them left.
-    must_run = n_classes in (2, None) or options != {"min_samples_leaf": 4}
     for learner, size in ((tree, {}), (forest, {"n_estimators": 3, "self_evaluation": False})):
         arguments = (learner, columns, y, weights)
         screened, ran = watch_screen(*arguments, **options, **size)
         plain, ran_for_plain = watch_screen(*arguments, **options, **size, **UNSCREENED)
-        assert ran or not must_run
+        assert ran
         assert not ran_for_plain
         assert same_trees(screened, plain)
+
+
+@pytest.mark.parametrize("seed", range(36))
+@pytest.mark.quick_every(7)
+def test_the_screen_changes_no_split_of_counts(seed, watch_screen):
+    rng = np.random.default_rng(seed)
+    options = ({}, {"min_samples_leaf": 4}, {"splitter": "random"})[seed // 12]
+    columns, signal, weights = numeric_table(rng, (20, 300, 5000)[seed % 3], 5)
+    weights = None if weights is None else weights.clip(0.1, 10)
+    table = (columns, rng.poisson((signal + 0.2) * (1, 1000)[seed % 2]), weights, "poisson")
+    screened, ran = watch_screen(tree, *table, **options)
+    assert ran
+    assert same_trees(screened, tree(*table, **options, **UNSCREENED))
+
+
+def test_the_screens_logarithm_is_accurate():
+    @numba.njit
+    def of_each(numbers, out):
+        for index in range(len(numbers) // 4):
+            simd.store(out, index, poisson._log(simd.load(numbers, index)))
+
+    rng = np.random.default_rng(0)
+    numbers = np.concatenate([10 ** rng.uniform(-300, 300, 400), rng.uniform(0.4, 3, 400)])
+    of_each(numbers, out := np.empty(800))
+    assert out == pytest.approx(np.log(numbers), rel=1e-15, abs=1e-15)
+
+
+SUBTRACTED = [{}, {"max_bins": 40}, {"min_samples_leaf": 4}, {"max_leaf_nodes": 30}]
+
+
+@pytest.mark.parametrize("seed", range(12 * len(SUBTRACTED)))
+@pytest.mark.quick_every(7)
+def test_sibling_subtraction_changes_no_split(seed, monkeypatch):
+    rng, options = np.random.default_rng(seed), SUBTRACTED[seed // 12]
+    columns, y, _ = numeric_table(rng, (1500, 9000)[seed % 2], (2, 3, 12)[seed % 3])
+    weights = None if "min_samples_leaf" in options else rng.integers(1, 2 + seed % 4, len(y))
+    options = options | {"class_weight": {"0": 3} if seed % 5 == 0 else None}
+    plain, histograms = tree(columns, y, weights, **options), []
+
+    def recorded(**arrays):
+        histograms.extend(arrays["histograms"])
+        return layout.Screen(**arrays)
+
+    monkeypatch.setattr(buffers, "Screen", recorded)
+    monkeypatch.setattr(buffers, "_WORTH_SUBTRACTING", 0)
+    assert same_trees(plain, tree(columns, y, weights, **options))
+    assert any(histogram.planned_for for histogram in histograms)
+
+
+@pytest.mark.parametrize("options", [*SCREENED, {"missing": "surrogate"}, UNSCREENED], ids=str)
+@pytest.mark.parametrize("n_classes", [2, 5, None])
+@pytest.mark.quick_every(4)
+def test_a_tree_does_not_depend_on_what_its_buffers_held(options, n_classes, monkeypatch):
+    table, empty, trees = (
+        numeric_table(np.random.default_rng(3), 400, n_classes or 5),
+        buffers._empty,
+        [],
+    )
+    options = options | ({} if n_classes else {"task": "regression", "class_weight": None})
+
+    def filled(byte, *arguments):
+        made = empty(*arguments)
+        made.view(np.uint8).fill(byte)
+        return made
+
+    for byte in (0, 255):
+        monkeypatch.setattr(buffers, "_empty", partial(filled, byte))
+        trees.append(tree(*table, **options))
+    assert same_trees(*trees)
 
 
 @pytest.mark.parametrize("seed", range(12))

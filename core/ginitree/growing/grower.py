@@ -107,7 +107,7 @@ class Grower(threading.local):
     def _sparse_rows(self) -> int:
         data, rules, rows = self.data, self._rules, len(self.growth.weights)
         # A copy takes every feature, so it is worth less if a node reads only some of them.
-        unread = rules.n_features / rules.max_features
+        unread = 1 if rules.max_surrogates else rules.n_features / rules.max_features
         size = data.ranks8.nbytes + data.ranks16.nbytes + data.ranks32.nbytes + 12 * rows
         pays = unread <= 10 and size > _CACHE_BYTES * unread
         in_one_piece = rules.max_leaves == 0 and not self._fractional
@@ -119,10 +119,11 @@ class Grower(threading.local):
 
         In the whole table they lie so far apart that reading each rank would be a cache miss.
         """
-        data, growth, counts = self.data, self.growth, self.growth.counts[0]
-        span = growth.spans[growth.frontier[counts.frontier - 1]]
-        rows = growth.rows[span.start : span.right_end]
-        own, outside, weights = rows.copy(), counts.outside, np.empty(len(rows))
+        data, growth, counts = self.data, self.growth, self.growth.counts
+        outside, waiting = counts["outside"].item(), counts["frontier"].item() - 1
+        span = growth.spans[growth.frontier[waiting]]
+        rows = growth.rows[span["start"] : span["right_end"]]
+        own, weights = rows.copy(), np.empty(len(rows))
         self.data = data._replace(
             ranks8=np.empty((len(data.ranks8), len(rows)), np.uint8),
             ranks16=np.empty((len(data.ranks16), len(rows)), np.uint16),
@@ -132,12 +133,12 @@ class Grower(threading.local):
         )
         kernel.copy_rows(data, growth.weights, own, self.data, weights)
         self.growth = growth._replace(weights=weights)
-        rows[:], counts.outside = self.work.positions[: len(rows)], counts.frontier - 1
+        rows[:], counts["outside"] = self.work.positions[: len(rows)], waiting
         try:
             yield
         finally:
             self.data, self.growth = data, self.growth._replace(weights=growth.weights)
-            rows[:], counts.outside = own.take(rows), outside
+            rows[:], counts["outside"] = own.take(rows), outside
 
     def start(
         self,
@@ -158,7 +159,13 @@ class Grower(threading.local):
         rows = np.empty(len(weights), np.uint32) if rows is None else rows.astype(np.uint32)
         growth = self.growth._replace(rows=rows, weights=weights)
         kernel.start_tree(
-            work.features, work.constant, self.tree.nodes, growth, np.uint64(seed), chosen
+            work.features,
+            work.constant,
+            work.screen.histograms,
+            self.tree.nodes,
+            growth,
+            np.uint64(seed),
+            chosen,
         )
         self.growth = growth
         if self._fractional:

@@ -44,6 +44,7 @@ from ginitree.kernels.split.partition import (
     weigh_sides,
 )
 from ginitree.kernels.split.search import OVERHEAD_CELLS, search_node
+from ginitree.kernels.split.subtraction import claim_histogram, hand_down
 from ginitree.kernels.split.surrogates import add_surrogates
 from ginitree.kernels.split.tally import gather, has_numbers, load_node
 
@@ -101,6 +102,7 @@ def grow(
 def start_tree(
     features: Indexes,
     constant: Records,
+    histograms: Records,
     nodes: Records,
     growth: Growth,
     seed: np.uint64,
@@ -116,6 +118,8 @@ def start_tree(
         size = u32(size + (growth.weights[row] > 0.0))
     for feature in range(len(features)):
         features[feature], constant[feature].end = feature, 0
+    for histogram in histograms:
+        histogram.start = histogram.end = 0
     counts, span = growth.counts[0], growth.spans[0]
     counts.opened = counts.splits = counts.levels = counts.values = counts.frontier = 0
     counts.nodes, counts.rows, counts.settled, counts.sparse = 1, size, 0.0, 0
@@ -170,6 +174,7 @@ def _open(
     counts.opened += 1
     state.start, state.end, state.random = span.start, span.end, span.seed
     mixed = load_node(data, rules, node, table, rows, shares, growth.weights)
+    claim_histogram(node, work.screen)
     made.rows, made.weight = node.total[ROWS], node.total[WEIGHT]
     made.impurity = state.weighted_impurity / made.weight
     made.left = made.n_splits = made.n_values = 0
@@ -213,6 +218,8 @@ def _open(
     else:
         span.right_start, span.right_end = span.start + partition(rows, sides, work.spare), span.end
         span.end = span.right_start
+    if state.histogram >= 0:
+        hand_down(data, node, work.screen, growth, span)
     made.n_splits = counts.splits - made.first_split
     # Taking the newest node first grows depth first, which keeps the rows in the CPU cache.
     growth.frontier[counts.frontier] = index

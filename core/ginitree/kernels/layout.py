@@ -149,10 +149,13 @@ NODE_STATE = record(
     tolerance="f8",  # Scores closer than this are tied.
     row_weight="f8",  # Σ w² / Σ w, the weight of one independent observation. 0 until needed.
     unit_weights="?",  # Every row weighs 1, so ROWS equals WEIGHT.
+    lightest="f8",  # The least weight of a row, where `Screen` needs it to bound a count of rows.
+    heaviest="f8",
     start="i8",  # Its range in `Growth.rows`. -1 if the loaded rows are not such a range.
     end="i8",
     random="u8",  # The state of its random generator.
     cells_searched="i8",  # Since the thread last yielded the CPU.
+    histogram="i8",  # Its index in `Screen.histograms`, or -1.
 )
 CHOICE = record(
     feature="i8",
@@ -166,6 +169,15 @@ CHOICE = record(
 # The two choices: the node's best split so far, and that of the feature being searched.
 BEST, TRIAL = range(2)
 SEGMENT = record(start="i8", end="i8")
+# Buckets that are kept for a node's child. See `split/subtraction.py`. Sizes are in SIMD vectors.
+HISTOGRAM = record(
+    start="i8",  # The range of the node that will inherit it. Empty if it is free.
+    end="i8",
+    width="i8",  # Of the statistics that it holds.
+    planned_for="i8",  # How many rows it had when it was first filled.
+    filled="i8",
+    used="i8",  # How much of it the loaded node has screened.
+)
 # A class of a hierarchy, or a group of classes. See `split/hierarchy.py`.
 GROUP = record(
     above="u4",  # The smallest group that holds it, or 0.
@@ -222,6 +234,8 @@ class Screen(NamedTuple):
     scores: Floats
     left: Floats  # (classes, 4): the weights on the left of the current cut.
     class_shares: Floats  # (classes,): each class's share of the node's weight.
+    histograms: Records  # Empty unless every node screens all features for classes.
+    saved: Floats  # (histograms, room)
 
 
 @by_reference

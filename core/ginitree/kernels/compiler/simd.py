@@ -64,6 +64,16 @@ def floor(vector: Vector) -> Vector:
     return np.floor(vector)
 
 
+def exponent(vector: Vector) -> Vector:
+    """⌊log₂ x⌋, for normal numbers above zero."""
+    return np.frexp(vector)[1] - 1.0
+
+
+def mantissa(vector: Vector) -> Vector:
+    """x / 2^`exponent`, which is from 1 up to just below 2."""
+    return np.frexp(vector)[0] * 2.0
+
+
 def reduce_max(vector: Vector) -> float:
     """The greatest element. No element may be NaN."""
     return float(vector.max())
@@ -75,6 +85,7 @@ class _VectorType(types.Type):  # type: ignore[misc]
 
 _VECTOR, _INT = _VectorType("ginitree.Vector"), ir.IntType(32)
 _FLOATS, _INTEGERS = ir.VectorType(ir.DoubleType(), VECTOR_SIZE), ir.VectorType(_INT, VECTOR_SIZE)
+_BITS = ir.VectorType(ir.IntType(64), VECTOR_SIZE)
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
@@ -163,6 +174,20 @@ def _less(builder: ir.IRBuilder, one: Any, other: Any) -> Any:
     return builder.fcmp_ordered("<", one, other)
 
 
+def _bits(number: int) -> Any:
+    return _BITS([number] * VECTOR_SIZE)
+
+
+def _exponent(builder: ir.IRBuilder, vector: Any) -> Any:
+    biased = builder.trunc(builder.lshr(builder.bitcast(vector, _BITS), _bits(52)), _INTEGERS)
+    return builder.sitofp(builder.sub(biased, _INTEGERS([1023] * VECTOR_SIZE)), _FLOATS)
+
+
+def _mantissa(builder: ir.IRBuilder, vector: Any) -> Any:
+    fraction = builder.and_(builder.bitcast(vector, _BITS), _bits(2**52 - 1))
+    return builder.bitcast(builder.or_(fraction, _bits(1023 << 52)), _FLOATS)
+
+
 def _intrinsic(name: str, result: Any = None, *flags: str) -> Callable[..., Any]:
     """Calls a built-in function of LLVM. By default its result has the type of its argument."""
 
@@ -198,5 +223,7 @@ _compile(minimum, [_ANY] * 2, lambda b, x, y: b.select(_less(b, x, y), x, y), No
 _compile(where, [_ANY] * 3, lambda b, c, x, y: b.select(_less(b, _FLOATS(None), c), x, y), _VECTOR)
 _compile(sqrt, [_ANY], _intrinsic("sqrt"), None)
 _compile(floor, [_ANY], _intrinsic("floor"), _VECTOR)
+_compile(exponent, [_VectorType], _exponent, _VECTOR)
+_compile(mantissa, [_VectorType], _mantissa, _VECTOR)
 _reduce_max = _intrinsic("vector.reduce.fmax", ir.DoubleType(), "nnan", "nsz")
 _compile(reduce_max, [_VectorType], _reduce_max, types.float64)

@@ -35,6 +35,7 @@ from ginitree.kernels.split.screen_buckets import (
     BEST_GAIN,
     CUT,
     OF_CLASSES,
+    OF_RATES,
     UPPER_BOUND,
     clear,
     extents,
@@ -42,7 +43,7 @@ from ginitree.kernels.split.screen_buckets import (
     missing_ranks,
     target_at,
 )
-from ginitree.kernels.split.screen_scores import class_gain, moment_gain, spare_rows
+from ginitree.kernels.split.screen_scores import class_gain, moment_gain, rate_terms, spare_rows
 
 _LARGEST = 1e300
 # A node's lower streams belong to its children and, at the root, to the tree's bag.
@@ -151,6 +152,9 @@ def _measure(
             part = goes_left * node.weight[i]
             rows, weight = rows + goes_left, weight + part
             first = first + part * target_at(node, form, i)
+        if form == OF_RATES:
+            left_term, right_term = rate_terms(node.total, first, weight)
+            return left_term + right_term, rows
         return moment_gain(node.total, form, first, weight), rows
     left, whole, classes = screen.left, node.total[WEIGHT], node.state[0].width - CLASSES
     clear(left, classes)

@@ -1,4 +1,4 @@
-"""A first pass over four numeric features at once, for the Gini and variance gains.
+"""A first pass over four numeric features at once, for the Gini, variance and Poisson gains.
 
 Each feature takes one element of a SIMD vector, so even a small node fills the vectors. The pass
 finds the gains of the cuts between buckets, and an upper bound on the cuts inside them. That rules
@@ -16,6 +16,8 @@ from ginitree.kernels.layout import (
     GINI,
     LEARN,
     NUMERIC,
+    POISSON,
+    ROWS,
     UNDECIDED,
     VARIANCE,
     WEIGHT,
@@ -33,16 +35,18 @@ from ginitree.kernels.layout import (
 from ginitree.kernels.split.screen_buckets import (
     BEST_GAIN,
     LOW,
-    N_BUCKETS,
     OF_CLASSES,
     OF_FIRST_CLASS,
     OF_NUMBERS,
+    OF_RATES,
     SCALE,
     STRIDE,
+    bucket_count,
     fill_buckets,
     summary_of,
 )
-from ginitree.kernels.split.screen_scores import score_classes, score_moments
+from ginitree.kernels.split.screen_scores import score_classes, score_moments, score_rates
+from ginitree.kernels.split.subtraction import inherit_buckets, save_buckets
 
 UNSCREENED = -1
 
@@ -53,14 +57,19 @@ def screen_form(rules: Record, state: Record) -> int:
     limited = rules.min_weight_leaf > 0.0 or rules.missing == FRACTIONAL
     if limited or rules.chi_square or rules.balance:
         return UNSCREENED
+    if rules.criterion == POISSON:
+        return OF_RATES
     if rules.criterion != GINI:
         return OF_NUMBERS if rules.criterion == VARIANCE else UNSCREENED
     # Buckets of classes are quicker, but they do not count rows.
-    if not (rules.count_rows or rules.random_cuts):
-        return OF_CLASSES
-    if state.width == CLASSES + 2:
-        return OF_FIRST_CLASS
-    return OF_CLASSES if rules.random_cuts else UNSCREENED
+    needs_rows = rules.random_cuts or not scores_exactly(rules, state, i64(OF_CLASSES))
+    return OF_FIRST_CLASS if needs_rows and state.width == CLASSES + 2 else OF_CLASSES
+
+
+@inlined
+def scores_exactly(rules: Record, state: Record, form: int) -> bool:
+    """Whether the screen knows which cuts leave enough rows on each side."""
+    return bool((form != OF_CLASSES) | state.unit_weights | (not rules.count_rows))
 
 
 @inlined
@@ -82,23 +91,32 @@ def run_screen(
     data: Data, rules: Record, node: Loaded, screen: Screen, rows: Indexes, form: int
 ) -> None:
     """Fill `screen.summary` and `screen.scores` for `screen.features`."""
-    count, classes = fill_buckets(data, node, screen, rows, form), node.state[0].width - CLASSES
-    if form != OF_CLASSES:
+    subtracts = form == OF_CLASSES and node.state[0].histogram >= 0
+    if not (subtracts and inherit_buckets(node, screen)):
+        fill_buckets(data, node, screen, rows, form)
+        if subtracts:
+            save_buckets(node, screen)
+    count, classes = bucket_count(screen), node.state[0].width - CLASSES
+    if form == OF_RATES:
+        score_rates(node.total, screen, count, rules.min_rows_leaf)
+    elif form != OF_CLASSES:
         score_moments(node.total, screen, form, count, rules.min_rows_leaf)
     elif classes == 2:  # Passing the constant lets the compiler remove the loops over classes.
-        score_classes(node.total, screen, i64(2), count)
+        score_classes(rules, node, screen, i64(2), count)
     else:
-        score_classes(node.total, screen, classes, count)
+        score_classes(rules, node, screen, classes, count)
 
 
 @inlined
-def narrow(node: Loaded, work: Scratch, form: int, element: int, to_beat: float) -> None:
+def narrow(
+    rules: Record, node: Loaded, work: Scratch, form: int, element: int, to_beat: float
+) -> None:
     """Leave `search_numeric` only the rows among which a cut could score above `to_beat`.
 
     They run from the first to the last bucket with a higher bound, and become segment 1.
     """
     screen, state = work.screen, node.state[0]
-    first, last = 1, i64(summary_of(screen, N_BUCKETS, element))
+    first, last = 1, bucket_count(screen)
     while screen.scores[u64(first * VECTOR_SIZE + element)] <= to_beat:
         first += 1
     while screen.scores[u64(last * VECTOR_SIZE + element)] <= to_beat:
@@ -109,6 +127,10 @@ def narrow(node: Loaded, work: Scratch, form: int, element: int, to_beat: float)
     for i in range(state.loaded):
         work.pool[kept] = i
         kept = u32(kept + (u32(work.ranks[i] - u32(start)) < width))
+    below = 0
+    for i in range(state.loaded if rules.count_rows else 0):
+        below += work.ranks[i] < u32(start)
+    work.bases[1, ROWS] = below
     work.segments[1].start, work.segments[1].end = 0, kept
 
 

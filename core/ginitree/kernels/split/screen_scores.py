@@ -18,8 +18,20 @@ from ginitree.kernels.compiler.simd import (
     store,
     where,
 )
-from ginitree.kernels.layout import CLASSES, DEVIATION, ROWS, SQUARES, WEIGHT, Floats, Screen, u64
+from ginitree.kernels.layout import (
+    CLASSES,
+    DEVIATION,
+    ROWS,
+    SQUARES,
+    WEIGHT,
+    Floats,
+    Loaded,
+    Record,
+    Screen,
+    u64,
+)
 from ginitree.kernels.split.gain import excess, gain_bound, over_side_weights
+from ginitree.kernels.split.poisson import fitted_logs
 from ginitree.kernels.split.screen_buckets import (
     BEST_GAIN,
     MISSING_WEIGHT,
@@ -31,13 +43,20 @@ from ginitree.kernels.split.screen_buckets import (
 
 
 @inlined
-def score_classes(total: Floats, screen: Screen, classes: int, count: int) -> None:
-    merged = load(screen.summary, SCALE) < 1.0
+def score_classes(rules: Record, node: Loaded, screen: Screen, classes: int, count: int) -> None:
+    """These buckets do not count rows, so a side's weight stands in for the count.
+
+    Some cuts then may have enough rows, and fewer surely do. Only those count for the best gain.
+    """
+    total, state, merged = node.total, node.state[0], load(screen.summary, SCALE) < 1.0
+    is_limited, least_rows = rules.count_rows, rules.min_rows_leaf - 0.5
+    may_do = least_rows * state.lightest - total[WEIGHT] * 1e-12
+    will_do = least_rows * state.heaviest + total[WEIGHT] * 1e-12
     whole, sums, left = total[WEIGHT], screen.sums, screen.left
     missing, needs_bounds = broadcast(0.0), reduce_max(merged) > 0.0
     for k in range(classes):
         screen.class_shares[k], missing = total[CLASSES + k] / whole, missing + load(sums, k)
-    best, upper_bound = broadcast(-np.inf), broadcast(-np.inf)
+    best = possible = upper_bound = broadcast(-np.inf)
     for missing_go_left in range(2 if reduce_max(missing) > 0.0 else 1):
         weight, first = missing * missing_go_left, load(sums, 0) * missing_go_left
         gain = broadcast(0.0)
@@ -54,16 +73,21 @@ def score_classes(total: Floats, screen: Screen, classes: int, count: int) -> No
                 if classes > 2:
                     store(left, k, load(left, k) + part)
             # There is no cut before an empty bucket, nor one with nothing on its left.
-            score = where(minimum(size, before), gain_before, -np.inf)
+            sure = score = where(minimum(size, before), gain_before, -np.inf)
+            if is_limited:
+                lighter = minimum(before, whole - before)
+                sure = where(lighter - will_do, score, -np.inf)
+                score = where(lighter - may_do, score, -np.inf)
+                possible = maximum(possible, score)
             store(screen.scores, j, score)
-            best, weight = maximum(best, score), weight + size
+            best, weight = maximum(best, sure), weight + size
             gain = class_gain(screen, classes, first, weight, whole)
             if needs_bounds:
                 spread = size * size - squares  # The bucket's weight squared, times its impurity.
                 bound = gain_bound(maximum(gain_before, gain), spread, before, weight, whole)
                 store(screen.scores, j, where(merged, bound, score))
                 upper_bound = maximum(upper_bound, bound)
-    _summarise(screen, best, where(merged, upper_bound, best), missing)
+    _summarise(screen, best, where(merged, upper_bound, maximum(best, possible)), missing)
 
 
 @inlined
@@ -129,6 +153,38 @@ def score_moments(total: Floats, screen: Screen, form: int, count: int, least_ro
                 bound = gain_bound(end_gain, spread, before, weight, total[WEIGHT])
                 score, upper_bound = where(merged, bound, score), maximum(upper_bound, bound)
             store(screen.scores, j, score)
+    _summarise(screen, best, where(merged, upper_bound, best), missing)
+
+
+@inlined
+def rate_terms(total: Floats, events: Vector, weight: Vector) -> tuple[Vector, Vector]:
+    """The two terms of a cut's Poisson gain, from Σ w y and Σ w on its left."""
+    rate = total[DEVIATION] / total[WEIGHT]
+    right = fitted_logs(total[DEVIATION] - events, (total[WEIGHT] - weight) * rate)
+    return fitted_logs(events, weight * rate), right
+
+
+@inlined
+def score_rates(total: Floats, screen: Screen, count: int, least_rows: float) -> None:
+    """For the Poisson deviance. At best, a cut inside a bucket fits each of its rows exactly."""
+    sums, merged = screen.sums, load(screen.summary, SCALE) < 1.0
+    missing, log_rate = moment(sums, 0, WEIGHT), np.log(total[DEVIATION] / total[WEIGHT])
+    best = upper_bound = broadcast(-np.inf)
+    for missing_go_left in range(2 if reduce_max(missing) > 0.0 else 1):
+        rows, weight = moment(sums, 0, ROWS) * missing_go_left, missing * missing_go_left
+        events = moment(sums, 0, DEVIATION) * missing_go_left
+        left, right = rate_terms(total, events, weight)
+        for j in range(1, count + 1):
+            own_rows, own_events = moment(sums, j, ROWS), moment(sums, j, DEVIATION)
+            is_cut = minimum(own_rows, spare_rows(total, rows, least_rows))
+            score, left_before = where(is_cut, left + right, -np.inf), left
+            if reduce_max(own_rows) > 0.0:
+                rows, events = rows + own_rows, events + own_events
+                weight = weight + moment(sums, j, WEIGHT)
+                left, right = rate_terms(total, events, weight)
+            bound = left_before + right + 2.0 * (moment(sums, j, SQUARES) - own_events * log_rate)
+            best, upper_bound = maximum(best, score), maximum(upper_bound, bound)
+            store(screen.scores, j, where(merged, bound, score))
     _summarise(screen, best, where(merged, upper_bound, best), missing)
 
 

@@ -28,6 +28,7 @@ from ginitree.kernels.split.screen import (
     fill_group,
     narrow,
     run_screen,
+    scores_exactly,
     screen_form,
     take_cut,
 )
@@ -195,11 +196,13 @@ def _search_feature(
         return bool(summary_of(screen, UPPER_BOUND, element) > -np.inf)
     narrows = element >= 0 and summary_of(screen, MISSING_WEIGHT, element) == 0.0
     if narrows and summary_of(screen, SCALE, element) == 1.0:
-        take_cut(screen, element, node, trial)
-        return True
+        if scores_exactly(rules, node.state[0], form):
+            take_cut(screen, element, node, trial)
+            return True
+        narrows = False
     gather_ranks(data, feature, rows, work.ranks)
     if narrows:
-        narrow(node, work, form, element, trial.score - _SAFETY * node.state[0].tolerance)
+        narrow(rules, node, work, form, element, trial.score - _SAFETY * node.state[0].tolerance)
     if data.features[feature].kind == NUMERIC:
         return search_numeric(data, rules, node, table, work, feature, narrows)
     return search_categorical(data, rules, node, table, work, feature, len(rows))

@@ -35,12 +35,13 @@ from ginitree.kernels.split.screen_buckets import (
     OF_FIRST_CLASS,
     SCALE,
     UPPER_BOUND,
+    bucket_count,
     fill_buckets,
     summary_of,
 )
 from ginitree.kernels.split.screen_scores import score_agreements
 from ginitree.kernels.split.search import search_node
-from ginitree.kernels.split.tally import all_ones, gather_ranks
+from ginitree.kernels.split.tally import compare_weights, gather_ranks
 
 # Added to a side that a surrogate chose, so that later surrogates do not count it as agreement.
 _BY_SURROGATE = 4
@@ -125,8 +126,8 @@ def _screen_features(
         if count < (1 if feature == last else VECTOR_SIZE):
             continue
         fill_group(screen, count)
-        buckets = fill_buckets(data, node, screen, known, i64(OF_FIRST_CLASS))
-        score_agreements(node.total, screen, buckets, _LEAST_ROWS)
+        fill_buckets(data, node, screen, known, i64(OF_FIRST_CLASS))
+        score_agreements(node.total, screen, bucket_count(screen), _LEAST_ROWS)
         for element in range(count):
             own, gain = screen.features[element], summary_of(screen, UPPER_BOUND, element)
             offer, work.agreement[own] = work.offers[own], node.total[CLASSES] + gain
@@ -156,7 +157,7 @@ def _load_sides(node: Loaded, work: Scratch, rows: Indexes, sides: Bytes, weight
     )
     # These are not all of the node's rows, so a feature constant here may vary there.
     state.start, state.loaded = -1, size
-    state.unit_weights = all_ones(node)
+    compare_weights(node)
     return size
 
 

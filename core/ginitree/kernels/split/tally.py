@@ -45,6 +45,7 @@ def load_node(
     """Gather the rows' weights and targets and sum them. Returns whether the targets differ."""
     weight, state = node.weight, node.state[0]
     state.loaded = node.total[ROWS] = len(rows)
+    state.histogram = -1
     if rules.criterion == VARIANCE:
         for i in range(len(rows)):
             weight[i] = _weight_of(i, rows, shares, weights)
@@ -70,7 +71,9 @@ def load_node(
     if rules.criterion == POISSON:
         rounding = 1e-14 * (node.total[DEVIATION] + abs(node.total[SQUARES]))
     state.tolerance = 1e-12 * state.weighted_impurity + rounding + 1e-300
-    state.unit_weights = rules.count_rows and rules.missing != FRACTIONAL and all_ones(node)
+    state.unit_weights = False
+    if rules.count_rows and rules.missing != FRACTIONAL:
+        compare_weights(node)
     return mixed
 
 
@@ -86,11 +89,14 @@ def _weight_of(i: int, rows: Indexes, shares: Floats, weights: Floats) -> float:
 
 
 @inlined
-def all_ones(node: Loaded) -> bool:
-    others = 0
-    for i in range(node.state[0].loaded):
+def compare_weights(node: Loaded) -> None:
+    """Find the lightest and the heaviest row, and whether all weigh 1."""
+    state, others, lightest, heaviest = node.state[0], 0, node.weight[0], node.weight[0]
+    for i in range(state.loaded):  # This loop is vectorised, and the next is not.
         others += node.weight[i] != 1.0
-    return others == 0
+    for i in range(state.loaded if others and state.width > CLASSES + 2 else 0):
+        lightest, heaviest = min(lightest, node.weight[i]), max(heaviest, node.weight[i])
+    state.unit_weights, state.lightest, state.heaviest = others == 0, lightest, heaviest
 
 
 @inlined
