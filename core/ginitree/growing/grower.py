@@ -109,7 +109,7 @@ class Grower(threading.local):
         # A copy takes every feature, so it is worth less if a node reads only some of them.
         unread = 1 if rules.max_surrogates else rules.n_features / rules.max_features
         size = data.ranks8.nbytes + data.ranks16.nbytes + data.ranks32.nbytes + 12 * rows
-        pays = unread <= 10 and size > _CACHE_BYTES * unread
+        pays = unread <= 10 and size > _CACHE_BYTES * max(unread / 4, 1)
         in_one_piece = rules.max_leaves == 0 and not self._fractional
         return int(rows * _SPARSE_SHARE) if pays and in_one_piece else 0
 
