@@ -192,13 +192,7 @@ def _step(packed: Packed, at: int, cells: Floats, row: int, needs: int) -> int:
 
 @inlined
 def _run(
-    packed: Packed,
-    cells: Floats,
-    pairs: Indexes,
-    count: int,
-    leaves: Indexes,
-    needs: int,
-    steps: int,
+    packed: Packed, cells: Floats, pairs: Indexes, count: int, out: Indexes, needs: int, steps: int
 ) -> int:
     at, offset, slot = pairs[0], pairs[1], pairs[2]
     for _ in range(steps):
@@ -210,37 +204,31 @@ def _run(
     kept = u32(0)
     for i in range(count):
         node, own, start = at[i], slot[i], offset[i]
-        leaves[own], at[kept], slot[kept], offset[kept] = node, node, own, start
+        out[own], at[kept], slot[kept], offset[kept] = node, node, own, start
         kept = u32(kept + (packed.steps[node].left != node))
     return i64(kept)
 
 
 @inlined
 def descend(
-    packed: Packed,
-    cells: Floats,
-    pairs: Indexes,
-    count: int,
-    leaves: Indexes,
-    needs: int,
-    steps: int,
+    packed: Packed, cells: Floats, pairs: Indexes, count: int, out: Indexes, needs: int, steps: int
 ) -> int:
     """Move the first `count` (row, tree) pairs down so many steps. Returns how many must go on.
 
     `pairs[0]` holds each pair's step, `pairs[1]` where its row starts in `cells`, and `pairs[2]`
-    the index of `leaves` that gets its leaf. The pairs that must go on move to the front.
+    the index of `out` that gets its leaf. The pairs that must go on move to the front.
     """
     # Each call passes a constant, so each case is compiled without the work of the later ones.
     if needs == NUMBERS:
-        return _run(packed, cells, pairs, count, leaves, NUMBERS, steps)
+        return _run(packed, cells, pairs, count, out, NUMBERS, steps)
     if needs == MISSING:
-        return _run(packed, cells, pairs, count, leaves, MISSING, steps)
-    return _run(packed, cells, pairs, count, leaves, CATEGORIES, steps)
+        return _run(packed, cells, pairs, count, out, MISSING, steps)
+    return _run(packed, cells, pairs, count, out, CATEGORIES, steps)
 
 
 @called
 def finish(
-    packed: Packed, cells: Floats, pairs: Indexes, count: int, leaves: Indexes, needs: int
+    packed: Packed, cells: Floats, pairs: Indexes, count: int, out: Indexes, needs: int, steps: int
 ) -> None:
     """`descend` until every pair has reached its leaf.
 
@@ -248,7 +236,7 @@ def finish(
     it was a fifth slower for the many, probably because the CPU learns which reads wait for writes.
     """
     while count:
-        count = descend(packed, cells, pairs, count, leaves, needs, _ROUND)
+        count = descend(packed, cells, pairs, count, out, needs, steps)
 
 
 @inlined
@@ -256,7 +244,7 @@ def _to_leaves(packed: Packed, cells: Floats, pairs: Indexes, count: int, needs:
     """`pairs` has shape (4, MAX_PAIRS), and `pairs[3]` gets the leaves."""
     for i in range(count):
         pairs[2, i] = i
-    finish(packed, cells, pairs, count, pairs[3], needs)
+    finish(packed, cells, pairs, count, pairs[3], needs, i64(_ROUND))
 
 
 @inlined

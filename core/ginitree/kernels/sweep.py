@@ -49,8 +49,6 @@ THRESHOLDS_A_COLUMN = 255
 LEVELS_A_COLUMN = 7
 # How many trees add to a sum while it stays in a register.
 GROUP_TREES = 8
-# Below the top of a tree, rows take this many steps before those at a leaf are dropped.
-_ROUND = 4
 # This many rows may still be on their way when the next block joins them. A few rows alone would
 # leave the CPU waiting for each read.
 STRAGGLERS = 64
@@ -103,6 +101,9 @@ class Sweep(NamedTuple):
     numbers: Floats  # By place: what it adds to its group's output.
     vectors: Floats  # For the places of VECTORS groups: what they add to every output.
     has_levels: bool
+    # Below its top, a tree's rows take so many steps before those at a leaf are dropped. As a
+    # constant, this would make the compiler copy the loop for each step.
+    round: int
 
 
 class Room(NamedTuple):
@@ -112,7 +113,7 @@ class Room(NamedTuple):
     places: Bytes  # (GROUP_TREES × BLOCK_ROWS,)
     place_words: Indexes  # The same memory, four places to a word, the first in the lowest byte.
     numbers: Floats  # (GROUP_TREES × MAX_PLACES,): a group's numbers, and before that the values.
-    ranks: Indexes  # (BLOCK_ROWS,)
+    ranks: Indexes  # (GROUP_TREES × BLOCK_ROWS,): a feature's ranks, or where vectors start.
     pairs: Indexes  # (3, STRAGGLERS + BLOCK_ROWS), as in `descend`.
     leaves: Indexes  # (rows,)
 
@@ -224,7 +225,12 @@ def _rank(sweep: Sweep, source: Record, values: Floats, ranks: Indexes) -> None:
 def _bin(sweep: Sweep, cells: Floats, width: int, size: int, room: Room, bins: Bytes) -> None:
     """Fill one block's columns from the first `size` rows of `cells`."""
     values, ranks = room.numbers[:size], room.ranks
+    ahead, end = size * width, min(2 * size * min(width, PREFETCHED_CELLS), len(cells))
+    lines = size * width // 8 // max(len(sweep.inputs), 1) + 1
     for source in sweep.inputs:
+        for cell in range(ahead, min(ahead + 8 * lines, end), 8):  # A part of the next block.
+            prefetch(cells, cell)
+        ahead += 8 * lines
         for i in range(size):
             values[i] = cells[u64(i * width + source.feature)]
         if sweep.columns[source.first_column].kind == LEVELS:
@@ -294,18 +300,26 @@ def _add_numbers(room: Room, output: int, out: Floats) -> None:
 
 
 @inlined
+def _four_trees(starts: Indexes, tree: int, row: int) -> tuple[int, ...]:
+    at, step = u64(tree * BLOCK_ROWS + row), u64(BLOCK_ROWS)
+    return starts[at], starts[at + step], starts[at + u64(2) * step], starts[at + u64(3) * step]
+
+
+@inlined
 def _add_vectors(vectors: Floats, tops: Records, room: Room, out: Floats) -> None:
-    count, starts = out.shape[1] // VECTOR_SIZE, room.ranks
+    count, starts = u32(out.shape[1] // VECTOR_SIZE), room.ranks
+    for t in range(GROUP_TREES):
+        # The first vectors are zeros, which stand in for the trees that a group lacks.
+        first = tops[t].first_vector if t < len(tops) else u32(0)
+        for i in range(u64(t * BLOCK_ROWS), u64(t * BLOCK_ROWS + len(out))):
+            starts[i] = first + count * room.places[i]
     for i in range(len(out)):
-        for t in range(GROUP_TREES):
-            # The first vectors are zeros, which stand in for the trees that a group lacks.
-            first = tops[t].first_vector if t < len(tops) else u32(0)
-            starts[t] = first + count * room.places[u64(t * BLOCK_ROWS + i)]
-        row = out[i]
+        # As a tuple they stay in registers.
+        row, own = out[i], _four_trees(starts, 0, i) + _four_trees(starts, 4, i)
         for k in range(count):
-            total = simd.load(row, k)
-            for t in range(GROUP_TREES):
-                total = total + simd.load(vectors, starts[t] + k)
+            total, part = simd.load(row, k), vectors[k * u64(VECTOR_SIZE) :]
+            for start in own:
+                total = total + simd.load(part, start)
             simd.store(row, k, total)
 
 
@@ -329,9 +343,9 @@ def _add_deep_tree(
             count += goes_on[place]
             prefetch(packed.steps, step)
         while count > STRAGGLERS:
-            count = descend(packed, cells, room.pairs, count, leaves, needs, _ROUND)
+            count = descend(packed, cells, room.pairs, count, leaves, needs, sweep.round)
         if start + size == len(out):
-            finish(packed, cells, room.pairs, count, leaves, needs)
+            finish(packed, cells, room.pairs, count, leaves, needs, sweep.round)
             count = 0
         # The pairs stay in order, so the rows before the first have leaves, still in the cache.
         arrived = u64(rows[0]) if count else u64(start + size)

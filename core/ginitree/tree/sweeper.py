@@ -26,6 +26,7 @@ _WHOLE_MOVES = 400
 # In a larger tree, a split must have this share of the rows for each of its moves.
 _LEAST_SHARE = 1 / 128
 _BUCKETS_A_THRESHOLD = 4
+_ROUND = 3
 _COLUMN_BYTES = 2**18
 # A deep tree is read from memory again for each call, so such calls get this many times the rows.
 _DEEP_CALL = 4
@@ -53,7 +54,7 @@ class Sweeper:
         has_levels = bool((columns["kind"] == LEVELS).any())
         sweep = Sweep(
             *(inputs, thresholds, buckets, columns, moves, tops[order], groups),
-            *(steps, (~is_leaf).view(np.uint8), numbers, vectors, has_levels),
+            *(steps, (~is_leaf).view(np.uint8), numbers, vectors, has_levels, _ROUND),
         )
         self._sweep, self._n_deep = typed_once(sweep), int(np.sum(kinds == kernel.STEPS))
         searches = float(np.log2(inputs["window"]).sum()) + 4 * len(inputs)
@@ -97,7 +98,7 @@ class Sweeper:
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in self._sweep[:-1])
+        return sum(array.nbytes for array in self._sweep[:-2])
 
     def most_rows(self, usual: int) -> int:
         """For one call, in whole blocks whose columns fit in the cache."""
@@ -118,7 +119,7 @@ class Sweeper:
             places,
             places.view(np.uint32),
             np.empty(GROUP_TREES * MAX_PLACES),
-            np.empty(BLOCK_ROWS, np.uint32),
+            np.empty(_PLACES, np.uint32),
             np.empty((3, kernel.STRAGGLERS + BLOCK_ROWS), np.uint32),
             np.empty(len(matrix), np.uint32),
         )
