@@ -63,6 +63,10 @@ def _sines(*functions, seed, **options):
     return _drawn(*concepts, **options)
 
 
+def hyperplane(rows=50_000, **options):
+    return _drawn(synth.Hyperplane(103, n_features=10, **options), rows=rows)
+
+
 # The defaults were chosen on these.
 TUNED = {
     "adult": lambda: _real("adult"),
@@ -81,7 +85,7 @@ UNTUNED = {
     "wine_quality": lambda: _real("wine_quality", shuffled=True),
     "Agrawal 7": lambda: _agrawal(6, seed=101),
     "Random RBF": lambda: _drawn(synth.RandomRBF(101, 102, n_classes=4, n_features=10)),
-    "Hyperplane": lambda: _drawn(synth.Hyperplane(103, n_features=10)),
+    "Hyperplane": hyperplane,
 }
 UNTUNED_CHANGES = {
     "Agrawal 2, 6, 4": lambda: _agrawal(1, 5, 3, seed=110, rows=CONCEPT_ROWS),

@@ -12,11 +12,12 @@ from river import forest, tree
 
 from benchmarks import stream_sources as sources
 from benchmarks.harness import Timed, race, ratio
-from ginitree import Stream, StreamForestParams, StreamTreeParams
+from ginitree import Stream, StreamForestParams, StreamTreeParams, TrainingSet, TreeParams, fit
 from ginitree.streaming.stream import warm_up
 from testbed import split_errors
 from testbed.data import load
 from testbed.server import Server, memory_of, strict
+from testbed.textbook import TEXTBOOK
 
 # Each batch after the first is predicted, and then learned.
 BATCH = 100
@@ -113,6 +114,18 @@ def accuracy():
             yield name, own[0], *(f"{p:.4f}" for p in theirs[:2]), own[1], f"{theirs[2]:.4f}"
         means = [f"**{_geometric_mean(each) - 1:+.0%}**" for each in zip(*shares, strict=True)]
         yield f"**Our errors against river's, {group}**", "", *means[:2], "", means[2]
+
+
+def constant_leaves():
+    """Accuracy on Hyperplane of a batch tree that knows far more than the stream can"""
+    yield "Noise-free rows", "Leaves", "Accuracy"
+    stream, leaves = sources.stream("Hyperplane"), StreamTreeParams().max_leaf_nodes
+    clean = sources.hyperplane(550_000, noise_percentage=0.0)
+    later = slice(len(stream.y), None)
+    data = TrainingSet({n: c[later] for n, c in clean.columns.items()}, clean.y[later] == 1)
+    model = fit(data, TreeParams(**TEXTBOOK | {"max_leaf_nodes": leaves}))
+    right = model.predict(stream.columns) == stream.y
+    yield f"{len(data):,}", f"{leaves:,}", f"{right.mean():.4f}"
 
 
 def recovery():
@@ -257,4 +270,7 @@ def memory():
             )
 
 
-TABLES = [accuracy, recovery, tree_rate, forest_rate, rules, error_rates, noise, over_http, memory]
+TABLES = [
+    *(accuracy, constant_leaves, recovery, tree_rate, forest_rate),
+    *(rules, error_rates, noise, over_http, memory),
+]
