@@ -204,13 +204,3 @@ def test_a_large_forest_gets_larger_leaves_only_if_they_cost_no_accuracy(noise, 
     assert errors[0] <= 1.01 * errors[1]
     assert (default.summary().leaves < full.summary().leaves / 4) == is_smaller
     assert full.params.min_samples_leaf == 1
-
-
-@pytest.mark.slow
-def test_trees_on_a_very_large_table_take_a_smaller_share_of_it(monkeypatch):
-    monkeypatch.setattr("ginitree.learners.forest_defaults._MOST_ROWS", 9000)
-    rng = np.random.default_rng(7)
-    x = rng.random((30_000, 4))
-    y = 40 * x[:, 0] * x[:, 1] + 10 * np.sin(60 * x[:, 2]) + 10 * rng.normal(size=len(x))
-    params = fit(TrainingSet(x, y, task="regression"), ForestParams(n_estimators=10)).params
-    assert (params.bootstrap, params.max_samples) == (False, 0.3)

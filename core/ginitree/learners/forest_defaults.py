@@ -26,11 +26,10 @@ _LARGE = 10_000
 _LATEST_SHARE = 0.3
 _SUBSAMPLE = {"bootstrap": False, "max_samples": 0.8}
 
-# From this many rows, and this many bytes a tree, a forest is worth trying smaller trees for.
-_SHRINKS, _LIGHT_TREE = 30_000, 100_000
-# The leaves to try with half of the rows. A tree takes no more rows than the second figure, unless
-# they would be less than the third as a share, and its leaves shrink with its share.
-_LEAF_SIZES, _MOST_ROWS, _LEAST_SHARE = (4, 8, 16, 32, 64), 120_000, 0.2
+# From this many rows a forest is large enough to be worth trying smaller trees.
+_SHRINKS = 30_000
+_LEAF_SIZES = (4, 8, 16, 32, 64)
+_HALF = {"bootstrap": False, "max_samples": 0.5}
 # The trees of each size, and the share and the greatest number of the rows that judge them.
 _SIZE_TREES, _HELD_OUT_SHARE, _HELD_OUT_ROWS = 8, 0.2, 50_000
 # Smaller trees may raise the loss by this share, with its standard error. The second is for a
@@ -40,7 +39,7 @@ _TOLERANCE, _HEAVY_TOLERANCE, _HEAVY_BYTES = 0.005, 0.03, 100_000_000
 
 class _Trial(NamedTuple):
     losses: Floats  # Each row's held-out loss, after the forest's calibration; or NaN.
-    tree_bytes: float  # For each row of the table.
+    tree_bytes: float
 
 
 def chooses_settings(problem: Problem) -> bool:
@@ -59,11 +58,10 @@ def chooses_settings(problem: Problem) -> bool:
 
 def best_settings(problem: Problem, params: ForestParams, progress: Progress) -> dict[str, Any]:
     seed = sampling.stream(params.random_state, sampling.TRIALS)
-    may_shrink = _may_shrink(params, len(problem))
-    meter = Meter(progress, 1 + may_shrink, end=1.0)
-    best, tree_bytes = _best_on_sample(problem, params, seed, meter.task())
-    if not may_shrink or tree_bytes * len(problem) < _LIGHT_TREE:
-        return best
+    if not _may_shrink(params, len(problem)):
+        return _best_on_sample(problem, params, seed, progress)
+    meter = Meter(progress, 2, end=1.0)
+    best = _best_on_sample(problem, params, seed, meter.task())
     return _smallest_as_good(problem, params, best, seed, meter.task())
 
 
@@ -74,14 +72,8 @@ def _may_shrink(params: ForestParams, rows: int) -> bool:
 def typical(params: Params, rows: int) -> Params:
     """With what `auto` often comes to, for estimates that must be made before any trial."""
     if isinstance(params, ForestParams) and _may_shrink(params, rows):
-        params = params.model_copy(update=left_open(params, _smaller_trees(8, rows)))
+        params = params.model_copy(update=left_open(params, {"min_samples_leaf": 8} | _HALF))
     return params.untuned()
-
-
-def _smaller_trees(leaf_size: int, rows: int) -> dict[str, Any]:
-    share = min(max(round(_MOST_ROWS / rows, 2), _LEAST_SHARE), 0.5)
-    leaf = round(leaf_size * share / 0.5)
-    return {"min_samples_leaf": leaf, "bootstrap": False, "max_samples": share}
 
 
 def _for_trials(params: ForestParams, rows: int, seed: int) -> dict[str, Any]:
@@ -91,8 +83,8 @@ def _for_trials(params: ForestParams, rows: int, seed: int) -> dict[str, Any]:
 
 def _best_on_sample(
     problem: Problem, params: ForestParams, seed: int, progress: Progress
-) -> tuple[dict[str, Any], float]:
-    """The first candidate, unless others beat it by more than a standard error; and its size.
+) -> dict[str, Any]:
+    """The first candidate, unless others beat it by more than a standard error.
 
     All get all their trees. Fewer votes favour large leaves, so an early verdict would be unfair.
     """
@@ -115,7 +107,7 @@ def _best_on_sample(
     losses[:, np.isnan(losses).any(axis=0)] = np.nan
     if not np.isnan(losses).all():
         best = int(np.argmin([sum(_mean_and_error(problem, e)) for e in losses - losses[0]]))
-    return candidates[best], trials[best].tree_bytes
+    return candidates[best]
 
 
 def _smallest_as_good(
@@ -138,12 +130,12 @@ def _smallest_as_good(
     drawn = max(chosen["max_features"], _drawn(1.5, len(problem.source.features)))
     (least, tree_bytes), excess = trial_of(chosen), 0.0
     for size in sizes:
-        is_heavy = tree_bytes * rows * params.n_estimators > _HEAVY_BYTES
+        is_heavy = tree_bytes * params.n_estimators > _HEAVY_BYTES
         tolerance = _HEAVY_TOLERANCE if is_heavy else _TOLERANCE
         allowed = tolerance * _mean_and_error(problem, least)[0]
         if excess > allowed:  # Still smaller trees would be worse again.
             break
-        wanted = {"max_features": drawn} | _smaller_trees(size, rows)
+        wanted = {"max_features": drawn, "min_samples_leaf": size} | _HALF
         trial = trial_of(smaller := chosen | left_open(params, wanted))
         excess, error = _mean_and_error(problem, trial.losses - least)
         if excess + error > allowed:
@@ -228,4 +220,4 @@ def _scored(problem: Problem, members: Iterable[Members]) -> _Trial:
         scatter = np.square(halved - outputs).sum(axis=1) * (1 - held_out.voting)
         own = problem.kind.squared_errors(outputs, target.truth[held_out.rows])
         losses[held_out.rows] = np.minimum(own, cap) - np.minimum(scatter, cap)
-    return _Trial(losses, bytes_of(fitted.trees) / len(fitted.trees) / len(problem))
+    return _Trial(losses, bytes_of(fitted.trees) / len(fitted.trees))
