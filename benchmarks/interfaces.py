@@ -23,20 +23,29 @@ UNTUNED = [("german_credit.csv", "risk", "tree", {}), ("adult.csv.gz", "income",
 
 
 @contextmanager
-def bench():
-    """A server, a client, a way to run commands, and each table's label, file, kind and params."""
+def service():
+    """A server, a client, a way to run commands, and a folder."""
     with tempfile.TemporaryDirectory() as name, Server(Path(name)) as server:
-        url, small, large = str(server.base_url), Path(name, "small.csv"), Path(name, "large.csv")
-        iris = pd.read_csv(EXAMPLES / "iris.csv")
-        iris.rename(columns={iris.columns[-1]: "y"}).to_csv(small, index=False)
-        part = generated(LARGE)[0]
-        pd.DataFrame(part.matrix).add_prefix("x").assign(y=part.y).to_csv(large, index=False)
+        url = str(server.base_url)
 
         def command(*words):
             # As after a usual install, modules are compiled once and not by every command.
             variables = environment(url=url, PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=name)
             subprocess.run([*COMMAND, *words], env=variables, check=True, capture_output=True)
 
+        with Client(url, progress=False) as client:
+            yield server, client, command, name
+
+
+@contextmanager
+def bench():
+    """As `service`, but with each table's label, file, kind and params in place of the folder."""
+    with service() as (server, client, command, name):
+        small, large = Path(name, "small.csv"), Path(name, "large.csv")
+        iris = pd.read_csv(EXAMPLES / "iris.csv")
+        iris.rename(columns={iris.columns[-1]: "y"}).to_csv(small, index=False)
+        part = generated(LARGE)[0]
+        pd.DataFrame(part.matrix).add_prefix("x").assign(y=part.y).to_csv(large, index=False)
         tables = [
             ("iris, one tree", small, "tree", {}),
             (f"{LARGE:,} × 20, 40 trees", large, "forest", FOREST),
@@ -47,8 +56,7 @@ def bench():
                 frame.rename(columns={target: "y"}).to_csv(path, index=False)
                 label = "40 trees" if params else "one tree"
                 tables.append((f"Untuned: {path.stem}, {label}", path, kind, params))
-        with Client(url, progress=False) as client:
-            yield server, client, command, tables
+        yield server, client, command, tables
 
 
 def fit(frame, kind, params):
