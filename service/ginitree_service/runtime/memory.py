@@ -54,10 +54,7 @@ def available_bytes(root: Path = _ROOT) -> int:
 
 
 def give_back() -> None:
-    """Allocators keep freed memory until they are asked to return it to the system."""
-    import pyarrow as pa  # It is slow to import, and settings need this module.
-
-    pa.mimalloc_memory_pool().release_unused()
+    """glibc keeps freed memory for itself until it is asked to return it to the system."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
 

@@ -97,18 +97,14 @@ class _Body:
         """The columns of each run of rows."""
         width = len(self._header)
         groups = batched(blocks, 1 + width // _COLUMNS_PER_BLOCK, strict=False)
-        # Arrow's parser leaves holes in the system's heap, and so touches three times the pages.
-        pool = pa.mimalloc_memory_pool() if threads > 1 else None
-        for group, columns in in_order(lambda g: (g, self._even_rows(g, pool)), groups, threads):
+        for group, columns in in_order(lambda g: (g, self._even_rows(g)), groups, threads):
             self._rows += len(columns[0]) if columns else 0
             # Arrow can neither mend a row of the wrong width nor name its line.
             if columns := columns or self._uneven_rows(group):
                 self._limits.check_shape(self._rows, width)
                 yield columns
 
-    def _even_rows(
-        self, blocks: Sequence[Block], pool: pa.MemoryPool | None
-    ) -> list[pa.Array] | None:
+    def _even_rows(self, blocks: Sequence[Block]) -> list[pa.Array] | None:
         """None unless every row has as many fields as the header."""
         if len(self._header) == 1:  # Arrow would take a line of spaces for a row.
             return None
@@ -127,7 +123,6 @@ class _Body:
                 reading,
                 arrow_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True),
                 arrow_csv.ConvertOptions(column_types=types, check_utf8=False),
-                pool,
             )
         except pa.ArrowInvalid:
             return None
