@@ -55,6 +55,16 @@ def test_a_read_only_database_gives_503_to_writes_and_costs_no_job(
         eventually(lambda: not server.problems())
 
 
+def test_the_first_write_after_a_read_only_time_succeeds(fresh, postgres, tmp_path):
+    with fresh.opened(tmp_path) as store:
+        database = store.database
+        with postgres.read_only(fresh.name):
+            database.check_reading()
+        database.check_writing()
+        with database.read() as connection:
+            assert connection.exec_driver_sql("SHOW transaction_read_only").scalar() == "off"
+
+
 def test_a_model_waits_for_the_database_and_is_not_trained_again(
     fresh, postgres, tmp_path, monkeypatch, caplog
 ):

@@ -62,6 +62,7 @@ class Database:
             )
             sa.event.listen(self.engine, "begin", _limit_idle_time)
             sa.event.listen(self.engine, "handle_error", _reconnect_if_read_only)
+            sa.event.listen(self.engine, "checkin", _close_if_read_only)
         else:
             _require_recent_sqlite()
             self.engine = sa.create_engine(
@@ -209,6 +210,13 @@ def _reconnect_if_read_only(context: sa.engine.ExceptionContext) -> None:
     # After a failover the pool still holds connections to the server that was demoted.
     if _code_of(context.original_exception) == _READ_ONLY:
         context.is_disconnect = True
+
+
+def _close_if_read_only(connection: Any, entry: sa.pool.ConnectionPoolEntry) -> None:
+    # A session keeps this setting after its database takes writes again, and would refuse one more.
+    is_open = connection is not None and not connection.closed
+    if is_open and connection.info.parameter_status("default_transaction_read_only") == "on":
+        entry.invalidate()
 
 
 def _require_recent_sqlite() -> None:
