@@ -110,6 +110,11 @@ def as_column(values: Any, name: str) -> Column:
     return as_categorical(array, name)
 
 
+def is_plain_numbers(values: Any) -> bool:
+    """Whether `values` is one array of numbers, which needs no reading."""
+    return type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "iuf"
+
+
 def held_by(values: Any, column: Column) -> Held:
     """What `values` held, which `as_column` has read as `column`."""
     if isinstance(column, Categorical):

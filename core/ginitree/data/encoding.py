@@ -105,8 +105,7 @@ def takes_numbers(feature: Feature) -> bool:
 def _numbers(values: Any, feature: Feature, unseen: str) -> Floats | Matched:
     if feature.categories is not None:
         return _category_codes(values, feature, unseen)
-    is_plain = type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "iuf"
-    if is_plain and takes_numbers(feature):
+    if columns.is_plain_numbers(values) and takes_numbers(feature):
         return values  # type: ignore[no-any-return]
     column = columns.as_column(values, feature.name)
     wanted = _CLOCK_TYPES.get(feature.held)

@@ -227,16 +227,9 @@ class Grower(threading.local):
 
         Only the root is opened, so its rows stay loaded.
         """
-        found = self.split_root(feature, rows, weights, shares)
-        return operations.copied(self.filled()) if found else None
-
-    def split_root(
-        self, feature: int, rows: np.ndarray, weights: Floats, shares: Floats | None = None
-    ) -> bool:
-        """The same, left in this thread's buffers. Returns whether there is a split."""
         self.start(self.problem.rules.for_one_feature, rows, weights, 0, shares=shares)
         self.step(self._rules, [feature])
-        return bool(self.growth.counts["splits"][0])
+        return operations.copied(self.filled()) if self.growth.counts["splits"][0] else None
 
     def shuffled_gains(
         self,

@@ -97,8 +97,7 @@ class StreamColumns:
 def _known_numbers(own: StreamColumn, values: Any) -> Floats | None:
     if own.kind == "categories":
         return own.categories.known_codes(values)
-    is_plain = type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "iuf"
-    return values if is_plain and own.kind == "numbers" else None
+    return values if own.kind == "numbers" and columns.is_plain_numbers(values) else None
 
 
 def _numbers(
