@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
 
 import ginitree
+from benchmarks.files import finish
 from benchmarks.harness import QUICK, race, ratio, rounded
 from benchmarks.interfaces import service
 from ginitree import export
@@ -81,6 +83,43 @@ def learners():
                 yield label, f"{rows:,}", *_milliseconds(contenders(rows, *job), 3)
 
 
+def searches():
+    """Jobs that fit a default tree many times, in ms and times the library's"""
+    yield "Work", "Rows", *ROUTES
+    with service() as (server, client, command, folder):
+        for rows in SIZES:
+            for label, contenders in _searches(server, client, command, folder, rows).items():
+                if rows == SIZES[0]:
+                    race(*contenders, rounds=1)  # Loads each one's code.
+                yield label, f"{rows:,}", *_milliseconds(contenders, 3)
+
+
+def _searches(server, client, command, folder, rows):
+    features, targets, file = _table(folder, rows)
+    search = {"space": {"max_depth": [3, 6]}}
+
+    def data():
+        return ginitree.TrainingSet(features, targets["y"])
+
+    def job(**fields):
+        finish(server, dataset_id=server.upload(file.read_bytes())["id"], target="y", **fields)
+
+    return {
+        "Cross-validation": (
+            lambda: ginitree.cross_validate(data()),
+            lambda: job(type="cross_validate"),
+            lambda: client.cross_validate(file, "y"),
+            lambda: command("cross-validate", file, "--target=y"),
+        ),
+        "Tuning, two settings": (
+            lambda: ginitree.tune(data(), search),
+            lambda: job(type="tune", search=search),
+            lambda: client.tune(file, "y", search),
+            lambda: command("tune", file, "--target=y", "--vary=max_depth=[3,6]"),
+        ),
+    }
+
+
 def uses():
     """Using a default forest that was trained on the same number of rows, in ms"""
     yield "Work", "Rows", *ROUTES
@@ -93,9 +132,16 @@ def uses():
 
 def _uses(server, client, command, folder, rows):
     features, targets, file = _table(folder, rows)
-    local = ginitree.fit(ginitree.TrainingSet(features, targets["y"]), ginitree.ForestParams())
+    data = ginitree.TrainingSet(features, targets["y"])
+    local, local_tree = ginitree.fit(data, ginitree.ForestParams()), ginitree.fit(data)
     model, out = client.train(file, "y", kind="forest").id, Path(folder, "out")
+    tree, booster = client.train(file, "y").id, Path(folder, "booster.txt")
     features[:20].to_csv(few := Path(folder, "few.csv"), index=False)
+    numbers = lightgbm.Dataset(features.select_dtypes("number"), targets["y"])
+    lightgbm.train({"objective": "binary", "verbose": -1}, numbers).save_model(booster)
+
+    def examples(fitted):
+        return fitted.examples(fitted.encode(features), targets["y"])
 
     def post(route, table):
         reply = server.post(f"/v1/models/{model}/{route}", content=table.read_bytes())
@@ -118,10 +164,34 @@ def _uses(server, client, command, folder, rows):
             lambda: command("predict", model, few, "--reasons=3", "-o", f"{out}.csv"),
         ),
         "Evaluation": (
-            lambda: local.evaluate(local.examples(local.encode(features), targets["y"])),
+            lambda: local.evaluate(examples(local)),
             lambda: post("evaluate", file),
             lambda: client.evaluate(model, file),
             lambda: command("evaluate", model, file),
+        ),
+        "Comparison with a tree": (
+            lambda: ginitree.compare(local_tree, examples(local_tree), local, examples(local)),
+            lambda: strict(
+                server.post(
+                    f"/v1/comparisons?baseline={tree}&candidate={model}", content=file.read_bytes()
+                )
+            ),
+            lambda: client.compare(tree, model, file),
+            lambda: command("compare", tree, model, file),
+        ),
+        "Decision rule": (
+            lambda: local.decided(min_recall=0.9),
+            lambda: strict(
+                server.post(f"/v1/models/{model}/decision", json={"min_recall": 0.9}), 201
+            ),
+            lambda: client.decide(model, min_recall=0.9),
+            lambda: command("decide", model, "--min-recall=0.9"),
+        ),
+        "Split report of a root": (
+            lambda: local.node_report(data, 0, 0),
+            lambda: get("trees/0/nodes/0/splits"),
+            lambda: client.node_splits(model),
+            lambda: command("splits", model),
         ),
         "Drift": (
             lambda: ginitree.measure_drift(local, features),
@@ -141,7 +211,19 @@ def _uses(server, client, command, folder, rows):
             lambda: client.export(model, "onnx"),
             lambda: command("export", model, "-o", f"{out}.onnx"),
         ),
+        "SQL export of a tree": (
+            lambda: export.to_sql(local_tree),
+            lambda: server.get(f"/v1/models/{tree}/export?format=sql").raise_for_status(),
+            lambda: client.export(tree, "sql"),
+            lambda: command("export", tree, "-o", f"{out}.sql"),
+        ),
+        "Importing 100 LightGBM trees": (
+            lambda: ginitree.import_model(booster),
+            lambda: strict(server.post("/v1/models?name=other", content=booster.read_bytes()), 201),
+            lambda: client.publish(booster, "other"),
+            lambda: command("publish", booster, "--name=other"),
+        ),
     }
 
 
-TABLES = [learners, uses]
+TABLES = [learners, searches, uses]

@@ -112,15 +112,11 @@ def _visits(
     predictor: Predictor, matrix: Floats, held_out: list[np.ndarray]
 ) -> tuple[Visits, Indexes]:
     """The visits of tree after tree, and where each ends. Leaves count from the first root."""
-    parts, ends, end = [Visits.none()], [], 0
+    parts = []
     for index, (root, rows) in enumerate(zip(predictor.packed.roots, held_out, strict=True)):
-        for visits in predictor.visits(matrix, rows.astype(np.uint32), index):
-            np.add(visits.leaves, root, out=visits.leaves)
-            parts.append(visits)
-            end += len(visits.rows)
-        ends.append(end)
-    whole = parts[1] if len(parts) == 2 else Visits(*map(np.concatenate, zip(*parts, strict=True)))
-    return whole, np.array(ends, np.uint32)
+        parts.append(visits := predictor.all_visits(matrix, rows.astype(np.uint32), index))
+        np.add(visits.leaves, root, out=visits.leaves)
+    return Visits.joined(parts), np.cumsum([len(part.rows) for part in parts], dtype=np.uint32)
 
 
 def assemble(problem: Problem, groups: Iterable[Members]) -> Fitted:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -29,6 +29,8 @@ Missing = Literal["learn", "surrogate", "fractional", "impute"]
 DateUnit = Literal["timestamp", "hour", "weekday", "day", "month"]
 Direction = Literal["increasing", "decreasing"]
 Unseen = Literal["missing", "error"]
+# Whether it holds, the parameter to change, and the message.
+Conflict = tuple[bool, str, str]
 
 
 class StrictModel(BaseModel):
@@ -49,6 +51,26 @@ class StrictModel(BaseModel):
     @classmethod
     def _unknown_field(cls, name: str) -> str:
         return f"There is no field {name!r}. {suggestion(name, cls.model_fields)}"
+
+
+class CheckedParams(StrictModel):
+    """Parameters that may be numpy's scalars, and of which some cannot go together."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_plain_values(cls, given: Any) -> Any:
+        return plain(given) if isinstance(given, Mapping) else given
+
+    @model_validator(mode="after")
+    def _refuse_conflicts(self) -> Self:
+        for conflict, name, message in self._conflicts():
+            if conflict:
+                raise InputError(message, code="conflicting_parameters", parameter=name)
+        return self
+
+    def _conflicts(self) -> list[Conflict]:
+        """Combinations that make no sense."""
+        raise NotImplementedError
 
 
 def expects(description: str) -> WrapValidator:

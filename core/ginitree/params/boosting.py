@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from ginitree.params.base import Auto, Count, LeafShare, Share, expects
-from ginitree.params.common import Conflict, Params
+from ginitree.params.base import Auto, Conflict, Count, LeafShare, Share, expects
+from ginitree.params.common import Params
 from ginitree.params.conflicts import shared_conflicts
 
 MAX_LEAVES, MAX_ROUNDS = 4096, 100_000

@@ -1,18 +1,16 @@
 """The parameters that every kind of model has."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     ConfigDict,
     Field,
-    model_validator,
 )
 
-from ginitree.errors import InputError
 from ginitree.params.base import (
     LARGEST,
     Auto,
+    CheckedParams,
     Cost,
     Count,
     Criterion,
@@ -25,11 +23,9 @@ from ginitree.params.base import (
     Order,
     Several,
     Share,
-    StrictModel,
     Task,
     Unseen,
     expects,
-    plain,
 )
 
 # What a forest's "auto" comes to wherever trial forests choose nothing else.
@@ -42,11 +38,9 @@ BEFORE_SAFEGUARDS = {
     "thresholds": "midpoint",
 }
 _OPTIMAL_DEPTH = 3
-# Whether it holds, the parameter to change, and the message.
-Conflict = tuple[bool, str, str]
 
 
-class Params(StrictModel):
+class Params(CheckedParams):
     """What all kinds of model have in common."""
 
     model_config = ConfigDict(strict=True)
@@ -243,18 +237,6 @@ class Params(StrictModel):
         "copies. Give false if new rows will repeat the old ones.",
     )
 
-    @model_validator(mode="before")
-    @classmethod
-    def _take_plain_values(cls, given: Any) -> Any:
-        return plain(given) if isinstance(given, Mapping) else given
-
-    @model_validator(mode="after")
-    def _refuse_conflicts(self) -> Self:
-        for conflict, name, message in self._conflicts():
-            if conflict:
-                raise InputError(message, code="conflicting_parameters", parameter=name)
-        return self
-
     def changed(self, name: str) -> bool:
         """Whether a parameter is away from its default."""
         if name not in type(self).model_fields:
@@ -293,8 +275,4 @@ class Params(StrictModel):
     @property
     def holds_out_rows(self) -> bool:
         """Whether a fit may score rows that it did not fit, for any purpose."""
-        raise NotImplementedError
-
-    def _conflicts(self) -> list[Conflict]:
-        """Combinations that make no sense: `shared_conflicts`, and those of this kind."""
         raise NotImplementedError

@@ -2,7 +2,8 @@
 
 import json
 
-from ginitree.params.common import Conflict, Params
+from ginitree.params.base import Conflict
+from ginitree.params.common import Params
 
 _MAX_OPTIMAL_DEPTH = 8
 

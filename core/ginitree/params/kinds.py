@@ -6,9 +6,9 @@ from pydantic import (
     Field,
 )
 
-from ginitree.params.base import Auto, Count, LeafShare, Share, expects
+from ginitree.params.base import Auto, Conflict, Count, LeafShare, Share, expects
 from ginitree.params.boosting import AutoParams, BoostingParams
-from ginitree.params.common import Conflict, Params
+from ginitree.params.common import Params
 from ginitree.params.conflicts import shared_conflicts
 
 

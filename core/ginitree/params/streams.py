@@ -1,12 +1,11 @@
 """The parameters of a tree or a forest that learns from a stream."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field
 
 from ginitree.errors import InputError
-from ginitree.params.base import Auto, Count, Share, StrictModel, Unseen, expects, plain
+from ginitree.params.base import Auto, CheckedParams, Conflict, Count, Share, Unseen, expects
 
 SplitRule = Literal["significance", "hoeffding", "expected_gain", "limiting_gain"]
 
@@ -16,7 +15,7 @@ _STRICT_DELTA = 0.01
 LEAST_WEIGHT = 1e-50
 
 
-class StreamParams(StrictModel):
+class StreamParams(CheckedParams):
     """What a stream's tree and forest have in common."""
 
     model_config = ConfigDict(strict=True)
@@ -78,21 +77,15 @@ class StreamParams(StrictModel):
     )
     random_state: int = Field(0, ge=0, lt=2**53, description="The seed of every random draw.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _take_plain_values(cls, given: Any) -> Any:
-        return plain(given) if isinstance(given, Mapping) else given
-
-    @model_validator(mode="after")
-    def _refuse_conflicts(self) -> Self:
-        if self.split_rule == "significance" and self.criterion == "error":
-            raise InputError(
+    def _conflicts(self) -> list[Conflict]:
+        return [
+            (
+                self.split_rule == "significance" and self.criterion == "error",
+                "criterion",
                 'criterion "error" needs a split_rule that compares gains, such as '
                 '"expected_gain".',
-                code="conflicting_parameters",
-                parameter="criterion",
             )
-        return self
+        ]
 
     @property
     def n_trees(self) -> int:

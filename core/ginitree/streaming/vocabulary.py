@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ginitree.data.columns import Categorical, label_key, tidy
 from ginitree.params.labels import Label
 
-_MISSING = np.float64(np.nan).tobytes()
+_MISSING, _NO_CODE = np.float64(np.nan).tobytes(), np.float64(-1).tobytes()
 
 
 class Vocabulary:
@@ -21,10 +21,9 @@ class Vocabulary:
 
     def __init__(self, labels: Iterable[Label] = ()) -> None:
         self.labels: list[Label] = []
-        # Booleans are kept apart, because Python takes True for 1.
-        self._codes: tuple[dict[Label, int], ...] = ({}, {})
-        # The same as the bytes of a float64, which are far quicker to join than numbers.
-        self._bytes: tuple[dict[Label | None, bytes], ...] = ({None: _MISSING}, {})
+        # Each code is the bytes of a float64, which are far quicker to join than numbers. Booleans
+        # are kept apart, because Python takes True for 1.
+        self._codes: tuple[dict[Label | None, bytes], ...] = ({None: _MISSING}, {})
         self._sorted: Categorical | None = None
         self._has_numbers = False
         self.extend(labels)
@@ -34,8 +33,7 @@ class Vocabulary:
 
     def extend(self, labels: Iterable[Label]) -> None:
         for label in labels:
-            own, code = label_key(label)[0], len(self.labels)
-            self._codes[own][label], self._bytes[own][label] = code, np.float64(code).tobytes()
+            self._codes[label_key(label)[0]][label] = np.float64(len(self)).tobytes()
             self.labels.append(label)
             self._sorted = None
             self._has_numbers |= not isinstance(label, str | bool)
@@ -48,7 +46,7 @@ class Vocabulary:
         if not (kind in "biufU" or (kind == "O" and not self._has_numbers)) or not len(values):
             return None
         try:
-            found = itemgetter(*values.tolist())(self._bytes[kind == "b"])
+            found = itemgetter(*values.tolist())(self._codes[kind == "b"])
         except KeyError, TypeError:
             return None
         return np.frombuffer(found if len(values) == 1 else b"".join(found))
@@ -59,7 +57,8 @@ class Vocabulary:
         A row has -1 if it is missing, or if its label is new and `limit` labels come before it.
         """
         keys = map(label_key, column.levels)
-        table = np.array([*(self._codes[own].get(label, -1) for own, label in keys), -1], np.int32)
+        found = [*(self._codes[own].get(label, _NO_CODE) for own, label in keys), _NO_CODE]
+        table = np.frombuffer(b"".join(found)).astype(np.int32)
         codes, new = table[column.codes], list[Label]()
         if len(self) < limit and (table[:-1] < 0).any():
             unknown = column.codes[(codes < 0) & (column.codes >= 0)]

@@ -47,8 +47,11 @@ class Visits(NamedTuple):
         return Visits(self.rows[which], self.leaves[which], self.shares[which])
 
     @classmethod
-    def none(cls) -> Visits:
-        return cls(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0))
+    def joined(cls, parts: Sequence[Visits]) -> Visits:
+        if len(parts) == 1:
+            return parts[0]
+        none = np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0)
+        return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 
 
 class Predictor:
@@ -225,11 +228,8 @@ class Predictor:
             yield Visits(found.rows[:count], found.leaves[:count], found.shares[:count])
             rows = rows[done:]
 
-    def all_visits(self, matrix: Floats, rows: Indexes) -> Visits:
-        parts = list(self.visits(matrix, rows))
-        return (
-            parts[0] if len(parts) == 1 else Visits(*map(np.concatenate, zip(*parts, strict=True)))
-        )
+    def all_visits(self, matrix: Floats, rows: Indexes, index: int = 0) -> Visits:
+        return Visits.joined(list(self.visits(matrix, rows, index)))
 
     def add(self, visits: Visits, out: Floats, index: int = 0) -> None:
         """Add one tree's outputs to the rows of `out` that visited it."""
