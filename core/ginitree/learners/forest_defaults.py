@@ -32,6 +32,8 @@ _LEAF_SIZES = (4, 8, 16, 32, 64)
 _HALF = {"bootstrap": False, "max_samples": 0.5}
 # The trees of each size, and the share and the greatest number of the rows that judge them.
 _SIZE_TREES, _HELD_OUT_SHARE, _HELD_OUT_ROWS = 8, 0.2, 50_000
+# From this many rows, half as many trees come to the same verdict.
+_HUGE = 200_000
 # Smaller trees may raise the loss by this share, with its standard error. The second is for a
 # forest that would otherwise take more than so many bytes.
 _TOLERANCE, _HEAVY_TOLERANCE, _HEAVY_BYTES = 0.005, 0.03, 100_000_000
@@ -121,10 +123,11 @@ def _smallest_as_good(
     split = holdout_split(problem.target, min(_HELD_OUT_SHARE, _HELD_OUT_ROWS / rows), seed)
     sizes = [size for size in _LEAF_SIZES if size >= chosen.get("min_samples_leaf", 1)]
     meter = Meter(progress, 1 + len(sizes), end=1.0)
+    count = _SIZE_TREES // 2 if rows >= _HUGE else _SIZE_TREES
 
     def trial_of(settings: dict[str, Any]) -> _Trial:
         own = problem.with_params(**changes | settings)
-        return _trials({own: _SIZE_TREES}, meter.task(), *split)[0]
+        return _trials({own: count}, meter.task(), *split)[0]
 
     # Trees with fewer splits must choose each from more features.
     drawn = max(chosen["max_features"], _drawn(1.5, len(problem.source.features)))
