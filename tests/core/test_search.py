@@ -1,11 +1,13 @@
 """The split search against an exhaustive one, at every node of whole trees."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from ginitree import TrainingSet, TreeParams, split_report
 from tests.core import naive
-from tests.core.support import random_table, subset, tree
+from tests.core.support import forest, random_table, subset, tree
 from tests.seeds import seeds
 
 CRITERIA = {
@@ -103,6 +105,22 @@ def test_of_two_equal_features_the_first_by_name_wins_despite_rounding():
     # Mirrored, so that the two sum the same weights in opposite orders.
     model = tree({"b": x, "a": -x}, y, w)
     assert {node.split.feature for node in model.nodes() if node.split} == {"a"}
+
+
+def test_where_no_cut_lowers_the_error_the_best_by_gini_is_made():
+    x, y = np.arange(20.0), np.zeros(20, int)
+    y[[13, 16, 18]] = 1  # No run at either end has more ones than zeros.
+    root = tree({"a": x % 2, "b": x}, y, criterion="error").nodes()[0]
+    assert (root.split.feature, root.split.threshold, root.gain) == ("b", 12.5, pytest.approx(0))
+    stopped = tree({"b": x}, y, criterion="error", min_impurity_decrease=1e-6)
+    assert stopped.summary().leaves == 1
+
+
+@pytest.mark.parametrize("learner", [tree, partial(forest, n_estimators=2)])
+def test_trees_by_error_do_not_lose_one_row_at_each_level(learner):
+    rng = np.random.default_rng(0)
+    model = learner(rng.normal(size=(4000, 3)), rng.random(4000) < 0.2, criterion="error")
+    assert model.summary().depth < 100
 
 
 @pytest.mark.parametrize("seed", range(8))

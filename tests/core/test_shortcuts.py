@@ -13,9 +13,9 @@ from ginitree import Model, threads
 from ginitree.growing import buffers, grower, problem
 from ginitree.kernels import layout
 from ginitree.kernels.compiler import simd
-from ginitree.kernels.split import poisson
+from ginitree.kernels.split import logarithm
 from ginitree.tree.compact import CompactTrees, EncodedTree
-from tests.core.support import forest, random_table, same_bytes, tree
+from tests.core.support import forest, random_table, same_bytes, shape, tree
 
 # A limit on the weight of leaves turns the screen off, and this one forbids nothing.
 UNSCREENED = {"min_weight_leaf": 1e-200}
@@ -108,16 +108,52 @@ def test_the_screen_changes_no_split_of_counts(seed, watch_screen):
     assert same_trees(screened, tree(*table, **options, **UNSCREENED))
 
 
-def test_the_screens_logarithm_is_accurate():
+@pytest.mark.parametrize("seed", range(6 * len(SCREENED)))
+@pytest.mark.quick_every(5)
+def test_the_screen_changes_no_split_by_entropy(seed, watch_screen):
+    rng, options = np.random.default_rng(seed), SCREENED[seed // 6] | {"criterion": "entropy"}
+    table = numeric_table(rng, (20, 300, 5000)[seed % 3], 3 if seed % 6 > 3 else 2)
+    screened, ran = watch_screen(tree, *table, **options)
+    assert ran
+    assert same_trees(screened, tree(*table, **options, **UNSCREENED))
+
+
+BY_ROWS = [
+    {},
+    {"min_samples_leaf": 4},
+    {"min_weight_leaf": 3.5},
+    {"balance": 0.1},
+    {"missing": "surrogate"},
+    {"missing": "fractional", "min_samples_leaf": 3, "max_depth": 8},
+]
+
+
+@pytest.mark.parametrize("seed", range(6 * len(BY_ROWS)))
+@pytest.mark.quick_every(5)
+def test_scoring_many_classes_row_by_row_changes_no_split(seed):
+    """Tsallis entropy of order 2 is the Gini impurity, and is always scored by buckets."""
+    rng, options = np.random.default_rng(seed), BY_ROWS[seed // 6]
+    columns, _, weights = numeric_table(rng, (60, 400, 3000)[seed % 3], 2)
+    columns["smooth"] = signal = rng.normal(size=len(columns.pop("shop")))
+    y = ((signal + rng.normal(size=len(signal))) * 12).astype(int) % (20, 150)[seed % 2]
+    table = columns, y, None if weights is None else weights.clip(0.1, 10), "classification"
+    assert shape(tree(*table, **options)) == shape(
+        tree(*table, criterion="tsallis", q=2, **options)
+    )
+
+
+def test_the_logarithm_is_accurate_for_numbers_and_vectors():
     @numba.njit
     def of_each(numbers, out):
         for index in range(len(numbers) // 4):
-            simd.store(out, index, poisson._log(simd.load(numbers, index)))
+            simd.store(out[0], index, logarithm.log(simd.load(numbers, index)))
+        for index in range(len(numbers)):
+            out[1, index] = logarithm.log(numbers[index])
 
     rng = np.random.default_rng(0)
     numbers = np.concatenate([10 ** rng.uniform(-300, 300, 400), rng.uniform(0.4, 3, 400)])
-    of_each(numbers, out := np.empty(800))
-    assert out == pytest.approx(np.log(numbers), rel=1e-15, abs=1e-15)
+    of_each(numbers, out := np.empty((2, 800)))
+    assert out == pytest.approx(np.log([numbers, numbers]), rel=1e-15, abs=1e-15)
 
 
 SUBTRACTED = [{}, {"max_bins": 40}, {"min_samples_leaf": 4}, {"max_leaf_nodes": 30}]

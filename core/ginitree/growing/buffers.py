@@ -89,6 +89,7 @@ def for_searching(problem: Problem) -> tuple[Loaded, Table, Scratch]:
         lookup=_zeros(columns, np.uint32),
         sides=_empty((2, size), np.uint8),
         missing=_zeros(statistics),
+        below=_empty(statistics),
         direction=_zeros(statistics),
         keys=_empty(columns),
         merged=_indexes(columns),

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,7 @@ _CRITERIA = {
     "poisson": layout.POISSON,
 }
 _HANDICAP = 1.5
+_fields = attrgetter(*layout.RULES.names or ())
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Rules:
             chi_square=params.selection == "ctree" and criterion == "gini",
             gain_ratio=by_ratio,
             count_rows=least > 1 or params.missing == "fractional",
+            must_gain=criterion == "error" and params.splitter != "random",
             yields_cpu=in_background(),
             n_features=features,
             max_features=features_drawn(params, features),
@@ -101,13 +104,14 @@ class Rules:
             min_rows_split=0.0,
             min_gain=-np.inf,
             random_cuts=False,
+            must_gain=False,
             count_rows=True,
             max_surrogates=0,
         )
 
     @cached_property
     def records(self) -> Records:
-        """What the kernels read: these rules, and then those of the search for surrogates."""
+        """What the kernels read: these rules, those for surrogates, and those for breaking ties."""
         surrogates = Rules(
             layout.ERROR,
             missing=self.missing,
@@ -117,9 +121,8 @@ class Rules:
             yields_cpu=self.yields_cpu,
             max_features=1,
         )
-        names = layout.RULES.names or ()
-        both = [tuple([getattr(each, name) for name in names]) for each in (self, surrogates)]
-        return np.array(both, layout.RULES)
+        ties = [replace(self, criterion=layout.GINI, must_gain=False)] if self.must_gain else []
+        return np.array(list(map(_fields, (self, surrogates, *ties))), layout.RULES)
 
 
 def features_drawn(params: Params, total: int) -> int:

@@ -35,6 +35,7 @@ from ginitree.kernels.layout import (
 from ginitree.kernels.random import mix
 from ginitree.kernels.sorting import pop, push
 from ginitree.kernels.split.gain_ratio import search_by_ratio
+from ginitree.kernels.split.impurity import weighted_impurity_of
 from ginitree.kernels.split.multiway import continue_multiway
 from ginitree.kernels.split.partition import (
     make_one_vs_rest,
@@ -69,7 +70,7 @@ def grow(
 
     Returns the reason for stopping. SPARSE means that the next branch would grow faster on a copy
     of its rows, and the end of that branch gives DONE. PAUSED always comes just before a node is
-    opened. `all_rules` holds the tree's rules, and then those of the search for surrogates.
+    opened. `all_rules` is as `Rules.records` gives it.
     """
     rules, counts = all_rules[0], growth.counts[0]
     while True:
@@ -188,6 +189,8 @@ def _open(
         else:
             features = work.features[: rules.n_features]
             splits = search_node(data, rules, node, table, work, rows, features)
+        if rules.must_gain and not splits and rules.min_gain <= 0.0:
+            splits = _break_tie(data, all_rules[2], node, table, work, rows)
         splits = splits and work.choices[BEST].gain >= rules.min_gain - state.tolerance
     # Growing best first, a node with a split may yet stay a leaf.
     if not splits or rules.max_leaves > 0:
@@ -226,6 +229,22 @@ def _open(
     if rules.max_leaves > 0:
         push(growth.frontier, counts.frontier, growth.spans, index)
     counts.frontier += 1
+
+
+@inlined
+def _break_tie(
+    data: Data, gini_rules: Record, node: Loaded, table: Table, work: Scratch, rows: Indexes
+) -> bool:
+    """Choose by Gini gain among cuts of which none lowers the misclassification error.
+
+    The first of them would peel off one row at each level, which takes quadratic time.
+    """
+    state, best = node.state[0], work.choices[BEST]
+    state.weighted_impurity = weighted_impurity_of(gini_rules, node.total, state.width, table)
+    features = work.features[: gini_rules.n_features]
+    splits = search_node(data, gini_rules, node, table, work, rows, features)
+    best.score = best.gain = 0.0
+    return splits
 
 
 @inlined

@@ -259,6 +259,7 @@ class Scratch(NamedTuple):
     lookup: Indexes  # By category or by bucket. It is all zero between uses.
     sides: Bytes  # (2, positions): the side that the split gives each row, then a surrogate's.
     missing: Floats  # (statistics,): the rows whose value is missing.
+    below: Floats  # (statistics,): the rows on the left of every cut that is being scored.
     direction: Floats  # (statistics,): the line along which levels are sorted.
     keys: Floats  # (buckets,): each level's place on that line.
     merged: Indexes  # (buckets,): spare room for sorting.

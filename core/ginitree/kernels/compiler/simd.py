@@ -4,8 +4,8 @@ In plain Python a vector is a numpy array, and that defines what its operations 
 and `<` work element by element, and a number stands for four copies of itself. Compiled, each
 operation is one instruction.
 
-`maximum`, `minimum` and `sqrt` give a number if all their arguments are numbers, so a formula that
-is written with them serves for numbers and vectors alike.
+`maximum`, `minimum`, `sqrt`, `exponent` and `mantissa` give a number if all their arguments are
+numbers, so a formula that is written with them serves for numbers and vectors alike.
 """
 
 import operator
@@ -85,7 +85,7 @@ class _VectorType(types.Type):  # type: ignore[misc]
 
 _VECTOR, _INT = _VectorType("ginitree.Vector"), ir.IntType(32)
 _FLOATS, _INTEGERS = ir.VectorType(ir.DoubleType(), VECTOR_SIZE), ir.VectorType(_INT, VECTOR_SIZE)
-_BITS = ir.VectorType(ir.IntType(64), VECTOR_SIZE)
+_BITS = ir.IntType(64)
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
@@ -174,18 +174,21 @@ def _less(builder: ir.IRBuilder, one: Any, other: Any) -> Any:
     return builder.fcmp_ordered("<", one, other)
 
 
-def _bits(number: int) -> Any:
-    return _BITS([number] * VECTOR_SIZE)
+def _like(value: Any, element: Any) -> Any:
+    """The type with these elements, which is a vector if `value` is one."""
+    return ir.VectorType(element, VECTOR_SIZE) if value.type == _FLOATS else element
 
 
-def _exponent(builder: ir.IRBuilder, vector: Any) -> Any:
-    biased = builder.trunc(builder.lshr(builder.bitcast(vector, _BITS), _bits(52)), _INTEGERS)
-    return builder.sitofp(builder.sub(biased, _INTEGERS([1023] * VECTOR_SIZE)), _FLOATS)
+def _exponent(builder: ir.IRBuilder, value: Any) -> Any:
+    bits, integers = _like(value, _BITS), _like(value, _INT)
+    biased = builder.trunc(builder.lshr(builder.bitcast(value, bits), bits(52)), integers)
+    return builder.sitofp(builder.sub(biased, integers(1023)), value.type)
 
 
-def _mantissa(builder: ir.IRBuilder, vector: Any) -> Any:
-    fraction = builder.and_(builder.bitcast(vector, _BITS), _bits(2**52 - 1))
-    return builder.bitcast(builder.or_(fraction, _bits(1023 << 52)), _FLOATS)
+def _mantissa(builder: ir.IRBuilder, value: Any) -> Any:
+    bits = _like(value, _BITS)
+    fraction = builder.and_(builder.bitcast(value, bits), bits(2**52 - 1))
+    return builder.bitcast(builder.or_(fraction, bits(1023 << 52)), value.type)
 
 
 def _intrinsic(name: str, result: Any = None, *flags: str) -> Callable[..., Any]:
@@ -223,7 +226,7 @@ _compile(minimum, [_ANY] * 2, lambda b, x, y: b.select(_less(b, x, y), x, y), No
 _compile(where, [_ANY] * 3, lambda b, c, x, y: b.select(_less(b, _FLOATS(None), c), x, y), _VECTOR)
 _compile(sqrt, [_ANY], _intrinsic("sqrt"), None)
 _compile(floor, [_ANY], _intrinsic("floor"), _VECTOR)
-_compile(exponent, [_VectorType], _exponent, _VECTOR)
-_compile(mantissa, [_VectorType], _mantissa, _VECTOR)
+_compile(exponent, [_ANY], _exponent, None)
+_compile(mantissa, [_ANY], _mantissa, None)
 _reduce_max = _intrinsic("vector.reduce.fmax", ir.DoubleType(), "nnan", "nsz")
 _compile(reduce_max, [_VectorType], _reduce_max, types.float64)

@@ -27,11 +27,13 @@ from ginitree.kernels.layout import (
     Records,
     Table,
 )
+from ginitree.kernels.split import logarithm
 from ginitree.kernels.split.gain import TINY, excess, gain_bound, over_side_weights
 from ginitree.kernels.split.poisson import deviances
 
 # Fractions of rows do not add up exactly, so a limit is met within this factor.
 SLACK = 1 - 1e-12
+BITS_A_NAT = math.log2(math.e)
 
 
 @called
@@ -71,17 +73,20 @@ def weighted_impurities(
         elif criterion == ERROR:
             for j in range(count):
                 out[j] = min(out[j], weight[j] - part[j])
+        elif criterion == ENTROPY:
+            for j in range(count):  # With no branch in it, this loop is vectorised.
+                share = max(part[j] / max(weight[j], TINY), TINY)
+                bits = -BITS_A_NAT * logarithm.log(share)
+                out[j] += part[j] * bits if (part[j] > 0.0) & (share < 1.0) else 0.0
         else:
             for j in range(count):
                 if 0.0 < part[j] < weight[j]:
-                    out[j] += part[j] * _information(criterion, q, math.log(part[j] / weight[j]))
+                    out[j] += part[j] * _tsallis_information(q, math.log(part[j] / weight[j]))
 
 
 @inlined
-def _information(criterion: int, q: float, log_share: float) -> float:
+def _tsallis_information(q: float, log_share: float) -> float:
     """The impurity that one unit of a class's weight adds, from the log of the class's share."""
-    if criterion == ENTROPY:
-        return log_share * -math.log2(math.e)
     # expm1 keeps the digits that 1 − p^(q − 1) would lose near q = 1.
     return -log_share if q == 1.0 else -math.expm1((q - 1.0) * log_share) / (q - 1.0)
 

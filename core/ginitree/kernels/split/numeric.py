@@ -1,8 +1,9 @@
-"""The exact best cut of a numeric feature, found without sorting.
+"""The exact best cut of a numeric feature, found without sorting the node.
 
 The node's rows are tallied into buckets of neighbouring ranks, and the cuts between buckets are
 scored. Each bucket also gets an upper bound on what a cut inside it could score. Only the few whose
-bound reaches the best score so far are opened, and searched in the same way.
+bound reaches the best score so far are opened, and searched in the same way. Only where a few rows
+hold many classes is it quicker to sort them.
 """
 
 import numpy as np
@@ -33,6 +34,7 @@ from ginitree.kernels.split.impurity import (
     raise_upper_bounds,
     score_cuts,
 )
+from ginitree.kernels.split.many_classes import is_quicker_by_rows, measure_rows, sort_rows
 from ginitree.kernels.split.random_cuts import random_cut
 from ginitree.kernels.split.tally import (
     balance_bonus,
@@ -48,6 +50,8 @@ MAX_BUCKETS = 1024
 # and more if it has more buckets, so the stack never outgrows this.
 MAX_SEGMENTS = 4 * MAX_BUCKETS
 _FEW_ROWS = 48
+# In place of a shift: each row is a bucket, as in `many_classes.py`.
+_BY_ROWS = -2
 
 
 @inlined
@@ -86,12 +90,17 @@ def search_numeric(
             waiting -= 1
             gather(work.ranks, positions, ranks)
             low, high, _ = extent(ranks, missing_rank)
-        if rules.random_cuts:
+        by_rows = len(ranks) <= MAX_BUCKETS and not (whole_node and has_missing)
+        if by_rows and is_quicker_by_rows(rules, width, len(ranks), high - low + 1):
+            sort_rows(positions, ranks, work)
+            count, shift = i64(len(ranks)), i64(_BY_ROWS)
+        elif rules.random_cuts:
             cut = random_cut(data, feature, low, high, uniform(node.state[0]))
             count, shift = _two_buckets(ranks, missing_rank, cut, high, work), i64(-1)
         else:
             count, shift = _assign_buckets(ranks, missing_rank, low, high, width, work)
-        tally(rules, node, positions, work.bucket, count + 1, table.buckets)
+        if shift != _BY_ROWS:
+            tally(rules, node, positions, work.bucket, count + 1, table.buckets)
         if whole_node and has_missing:
             set_total(node, table, -1 if learns_side else 0)
             for k in range(width if learns_side else 0):
@@ -168,13 +177,14 @@ def _try_cuts(
             table.upper_bound[j] = -np.inf
     # RIGHT comes last, because `_open_buckets` needs `table.left` without missing values.
     for side in range(LEFT if learns_side else RIGHT, RIGHT + 1):
-        for k in range(first_statistic(rules), width):
-            sums, left = table.buckets[k], table.left[k]
-            running = left[0] = base[k] + (missing[k] if side == LEFT else 0.0)
-            for j in range(1, count + 1):
-                running += sums[j]
-                left[j] = running
-        measure_cuts(rules, table, width, count + 1)
+        below = work.below
+        for k in range(width):
+            below[k] = base[k] + (missing[k] if side == LEFT else 0.0)
+        if shift == _BY_ROWS:
+            measure_rows(rules, node, table, work, below, count)
+        else:
+            _sum_left_sides(rules, table, below, width, count)
+            measure_cuts(rules, table, width, count + 1)
         if shift > 0:
             raise_upper_bounds(rules, table, width, count, bonus)
         # The cut after the last bucket separates the known values from the missing ones, so it
@@ -192,6 +202,16 @@ def _try_cuts(
             trial.score, trial.gain = table.gain[j], table.gain[j] - bonus * lighter
             trial.side_weight = lighter
             trial.cut, trial.missing = cut, side if learns_side else UNDECIDED
+
+
+@inlined
+def _sum_left_sides(rules: Record, table: Table, below: Floats, width: int, count: int) -> None:
+    for k in range(first_statistic(rules), width):
+        sums, left = table.buckets[k], table.left[k]
+        running = left[0] = below[k]
+        for j in range(1, count + 1):
+            running += sums[j]
+            left[j] = running
 
 
 @inlined

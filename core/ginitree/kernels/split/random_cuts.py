@@ -35,15 +35,15 @@ from ginitree.kernels.split.screen_buckets import (
     BEST_GAIN,
     CUT,
     OF_CLASSES,
-    OF_RATES,
     UPPER_BOUND,
     clear,
     extents,
     gather_group,
     missing_ranks,
+    takes_logs,
     target_at,
 )
-from ginitree.kernels.split.screen_scores import class_gain, moment_gain, rate_terms, spare_rows
+from ginitree.kernels.split.screen_scores import class_gain, deviance_terms, moment_gain, spare_rows
 
 _LARGEST = 1e300
 # A node's lower streams belong to its children and, at the root, to the tree's bag.
@@ -152,8 +152,8 @@ def _measure(
             part = goes_left * node.weight[i]
             rows, weight = rows + goes_left, weight + part
             first = first + part * target_at(node, form, i)
-        if form == OF_RATES:
-            left_term, right_term = rate_terms(node.total, first, weight)
+        if takes_logs(form):
+            left_term, right_term = deviance_terms(node.total, form, first, weight)
             return left_term + right_term, rows
         return moment_gain(node.total, form, first, weight), rows
     left, whole, classes = screen.left, node.total[WEIGHT], node.state[0].width - CLASSES

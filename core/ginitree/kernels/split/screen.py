@@ -1,4 +1,4 @@
-"""A first pass over four numeric features at once, for the Gini, variance and Poisson gains.
+"""A first pass over four numeric features at once, for the commonest criteria.
 
 Each feature takes one element of a SIMD vector, so even a small node fills the vectors. The pass
 finds the gains of the cuts between buckets, and an upper bound on the cuts inside them. That rules
@@ -12,6 +12,7 @@ from ginitree.kernels.compiler.jit import inlined
 from ginitree.kernels.compiler.simd import VECTOR_SIZE, broadcast, load, store
 from ginitree.kernels.layout import (
     CLASSES,
+    ENTROPY,
     FRACTIONAL,
     GINI,
     LEARN,
@@ -36,6 +37,7 @@ from ginitree.kernels.split.screen_buckets import (
     BEST_GAIN,
     LOW,
     OF_CLASSES,
+    OF_ENTROPY,
     OF_FIRST_CLASS,
     OF_NUMBERS,
     OF_RATES,
@@ -43,9 +45,11 @@ from ginitree.kernels.split.screen_buckets import (
     STRIDE,
     bucket_count,
     fill_buckets,
+    has_two_classes,
     summary_of,
+    takes_logs,
 )
-from ginitree.kernels.split.screen_scores import score_classes, score_moments, score_rates
+from ginitree.kernels.split.screen_scores import score_classes, score_deviances, score_moments
 from ginitree.kernels.split.subtraction import inherit_buckets, save_buckets
 
 UNSCREENED = -1
@@ -59,6 +63,8 @@ def screen_form(rules: Record, state: Record) -> int:
         return UNSCREENED
     if rules.criterion == POISSON:
         return OF_RATES
+    if rules.criterion == ENTROPY and state.width == CLASSES + 2:
+        return OF_ENTROPY
     if rules.criterion != GINI:
         return OF_NUMBERS if rules.criterion == VARIANCE else UNSCREENED
     # Buckets of classes are quicker, but they do not count rows.
@@ -97,8 +103,8 @@ def run_screen(
         if subtracts:
             save_buckets(node, screen)
     count, classes = bucket_count(screen), node.state[0].width - CLASSES
-    if form == OF_RATES:
-        score_rates(node.total, screen, count, rules.min_rows_leaf)
+    if takes_logs(form):
+        score_deviances(node.total, screen, form, count, rules.min_rows_leaf)
     elif form != OF_CLASSES:
         score_moments(node.total, screen, form, count, rules.min_rows_leaf)
     elif classes == 2:  # Passing the constant lets the compiler remove the loops over classes.
@@ -144,7 +150,7 @@ def _sum_below(
         for j in range(1, bucket):
             below = below + load(screen.sums, j * VECTOR_SIZE + element)
         store(out, 0, below)
-        if form == OF_FIRST_CLASS:
+        if has_two_classes(form):
             out[CLASSES + 1] = out[WEIGHT] - out[CLASSES]
         return
     out[WEIGHT] = 0.0

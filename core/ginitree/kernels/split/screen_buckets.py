@@ -26,7 +26,9 @@ from ginitree.kernels.compiler.simd import (
 from ginitree.kernels.layout import CLASSES, Data, Floats, Indexes, Loaded, Screen, i64, u64
 from ginitree.kernels.split.tally import gather_ranks
 
-OF_CLASSES, OF_FIRST_CLASS, OF_NUMBERS, OF_RATES = range(4)
+# The forms of buckets. All but the first are moments. The Gini gain of two classes is scored from
+# OF_FIRST_CLASS, and their entropy from OF_ENTROPY, which holds the same sums.
+OF_CLASSES, OF_NUMBERS, OF_FIRST_CLASS, OF_ENTROPY, OF_RATES = range(5)
 
 # The vectors in `Screen.summary`. Each has one element for each feature.
 # Rank r is in bucket 1 + ⌊(r − LOW) × SCALE⌋. If LOW is -1, a row's bucket is instead 1 + the
@@ -44,7 +46,7 @@ SUMMARY_SIZE = 9
 LEAST_BUCKETS, MOST_BUCKETS = 64, 1024
 _ROWS_AT_ONCE = 2048
 _FEW_ROWS = 32
-_RATE_TIME = 12
+_LOG_TIME = 12
 
 
 @inlined
@@ -65,9 +67,19 @@ def moment(sums: Floats, bucket: int, which: int) -> Vector:
 
 
 @inlined
+def has_two_classes(form: int) -> bool:
+    return (form == OF_FIRST_CLASS) | (form == OF_ENTROPY)
+
+
+@inlined
+def takes_logs(form: int) -> bool:
+    return (form == OF_ENTROPY) | (form == OF_RATES)
+
+
+@inlined
 def target_at(node: Loaded, form: int, position: int) -> float:
     """The y of a row's moments."""
-    if form != OF_FIRST_CLASS:
+    if not has_two_classes(form):
         return float(node.deviation[u64(position)])
     return 1.0 if node.slot[u64(position)] == CLASSES else 0.0
 
@@ -90,7 +102,7 @@ def fill_buckets(data: Data, node: Loaded, screen: Screen, rows: Indexes, form: 
     vectors = classes if form == OF_CLASSES else VECTOR_SIZE
     room = min(len(screen.sums) // (VECTOR_SIZE * vectors) - 2, MOST_BUCKETS)
     # The time to score a bucket, and to tally the rows. Subtraction will save a part of the latter.
-    bucket_time = _RATE_TIME if form == OF_RATES else vectors + 2
+    bucket_time = _LOG_TIME if takes_logs(form) else vectors + 2
     rows_time = 2 * size if node.state[0].histogram < 0 else size
     missing_rank, low, scale = missing_ranks(data, screen), broadcast(0.0), broadcast(1.0)
     count, by_counting = i64(reduce_max(missing_rank)), False

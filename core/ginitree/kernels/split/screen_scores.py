@@ -31,10 +31,12 @@ from ginitree.kernels.layout import (
     u64,
 )
 from ginitree.kernels.split.gain import excess, gain_bound, over_side_weights
+from ginitree.kernels.split.impurity import BITS_A_NAT
 from ginitree.kernels.split.poisson import fitted_logs
 from ginitree.kernels.split.screen_buckets import (
     BEST_GAIN,
     MISSING_WEIGHT,
+    OF_ENTROPY,
     OF_NUMBERS,
     SCALE,
     UPPER_BOUND,
@@ -157,32 +159,51 @@ def score_moments(total: Floats, screen: Screen, form: int, count: int, least_ro
 
 
 @inlined
-def rate_terms(total: Floats, events: Vector, weight: Vector) -> tuple[Vector, Vector]:
-    """The two terms of a cut's Poisson gain, from Σ w y and Σ w on its left."""
-    rate = total[DEVIATION] / total[WEIGHT]
-    right = fitted_logs(total[DEVIATION] - events, (total[WEIGHT] - weight) * rate)
-    return fitted_logs(events, weight * rate), right
+def deviance_terms(
+    total: Floats, form: int, events: Vector, weight: Vector
+) -> tuple[Vector, Vector]:
+    """The left and the right term of a cut's gain, from Σ w y and Σ w on its left.
+
+    Up to a factor, the gain in entropy is the sum of the Poisson gains of the two classes.
+    """
+    left, right = broadcast(0.0), broadcast(0.0)
+    for k in range(DEVIATION, DEVIATION + 1 + (form == OF_ENTROPY)):
+        rate = total[u64(k)] / total[WEIGHT]
+        left = left + fitted_logs(events, weight * rate)
+        right = right + fitted_logs(total[u64(k)] - events, (total[WEIGHT] - weight) * rate)
+        events = weight - events
+    factor = BITS_A_NAT / 2 if form == OF_ENTROPY else 1.0
+    return left * factor, right * factor
 
 
 @inlined
-def score_rates(total: Floats, screen: Screen, count: int, least_rows: float) -> None:
-    """For the Poisson deviance. At best, a cut inside a bucket fits each of its rows exactly."""
+def score_deviances(
+    total: Floats, screen: Screen, form: int, count: int, least_rows: float
+) -> None:
+    """For the Poisson deviance, and the entropy of two classes.
+
+    At best, a cut inside a bucket fits each of its rows exactly, and so gains all their deviance.
+    """
     sums, merged = screen.sums, load(screen.summary, SCALE) < 1.0
     missing, log_rate = moment(sums, 0, WEIGHT), np.log(total[DEVIATION] / total[WEIGHT])
+    log_other = np.log(total[CLASSES + 1] / total[WEIGHT]) if form == OF_ENTROPY else 0.0
     best = upper_bound = broadcast(-np.inf)
     for missing_go_left in range(2 if reduce_max(missing) > 0.0 else 1):
         rows, weight = moment(sums, 0, ROWS) * missing_go_left, missing * missing_go_left
         events = moment(sums, 0, DEVIATION) * missing_go_left
-        left, right = rate_terms(total, events, weight)
+        left, right = deviance_terms(total, form, events, weight)
         for j in range(1, count + 1):
             own_rows, own_events = moment(sums, j, ROWS), moment(sums, j, DEVIATION)
-            is_cut = minimum(own_rows, spare_rows(total, rows, least_rows))
-            score, left_before = where(is_cut, left + right, -np.inf), left
+            size, is_cut = moment(sums, j, WEIGHT), spare_rows(total, rows, least_rows)
+            score, left_before = where(minimum(own_rows, is_cut), left + right, -np.inf), left
             if reduce_max(own_rows) > 0.0:
-                rows, events = rows + own_rows, events + own_events
-                weight = weight + moment(sums, j, WEIGHT)
-                left, right = rate_terms(total, events, weight)
-            bound = left_before + right + 2.0 * (moment(sums, j, SQUARES) - own_events * log_rate)
+                rows, events, weight = rows + own_rows, events + own_events, weight + size
+                left, right = deviance_terms(total, form, events, weight)
+            if form == OF_ENTROPY:
+                deviance = (own_events * log_rate + (size - own_events) * log_other) * -BITS_A_NAT
+            else:
+                deviance = 2.0 * (moment(sums, j, SQUARES) - own_events * log_rate)
+            bound = left_before + right + deviance
             best, upper_bound = maximum(best, score), maximum(upper_bound, bound)
             store(screen.scores, j, where(merged, bound, score))
     _summarise(screen, best, where(merged, upper_bound, best), missing)

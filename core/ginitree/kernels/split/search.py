@@ -62,7 +62,7 @@ def search_node(
     """Leave the best split of the loaded rows in `work.choices[BEST]`, if there is one.
 
     Returns whether there is. It draws `max_features` of the features, and draws more only while
-    none of them can split the node.
+    none of them can split the node. With `must_gain` it draws no more.
     """
     state, best, trial = node.state[0], work.choices[BEST], work.choices[TRIAL]
     best.feature, best.score, state.row_weight = -1, 0.0 if rules.must_gain else -np.inf, 0.0
@@ -73,7 +73,7 @@ def search_node(
     drawn = taken = in_group = 0
     assured = -np.inf  # The screen has shown that some feature scores at least this.
     for turn in range(len(features)):
-        if turn >= rules.max_features and best.feature >= 0:
+        if turn >= rules.max_features and (best.feature >= 0 or rules.must_gain):
             break
         # The screen needs features drawn in advance.
         while drawn < min(max(turn + 1, rules.max_features * screens), len(features)):
