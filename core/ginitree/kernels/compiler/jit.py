@@ -13,6 +13,7 @@ from typing import Any, cast
 import numba
 from llvmlite.binding import get_host_cpu_features, get_host_cpu_name, set_option
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 from ginitree import kernels
 from ginitree.kernels.compiler.linking import HelperCompiler
@@ -108,8 +109,13 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def _guard_against_spurious_io_errors(self) -> AbstractContextManager[None]:
         return suppress(OSError)
 
-    def load_overload(self, *arguments: Any) -> Any:
-        if (found := super().load_overload(*arguments)) is None:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first import all of its compiler, which takes as long as loading the kernels.
+        rtsys.initialize(context)
+        found = None
+        with self._guard_against_spurious_io_errors():
+            found = self._load_overload(signature, context)
+        if found is None:
             _keep_loops_rolled()
         return found
 
