@@ -3,13 +3,16 @@
 import shutil
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 from unittest import SkipTest
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from benchmarks.harness import THREADS, accuracy, predict, race, ratio, rounded, table
+from benchmarks.harness import THREADS, Part, accuracy, predict, race, ratio, rounded, table
 from benchmarks.training import ours
 from ginitree import Categorical, ForestParams, TrainingSet, TreeParams, cross_validate, fit
 from testbed.data import load, manifest
@@ -19,7 +22,7 @@ TREE_OPTIONS = [
     {},
     {"criterion": "entropy"},
     {"criterion": "tsallis", "q": 1.5},
-    {"criterion": "error", "max_depth": 30},
+    {"criterion": "error"},
     {"task": "ordinal", "class_order": [0, 1]},
     {"task": "regression"},
     {"class_weight": "balanced"},
@@ -87,6 +90,29 @@ def slow_options():
             (plain, *others), _ = race(*(ours(train, params, 1) for params in choices), enough=2)
             cells += [ratio(seconds, plain) for seconds in others]
         yield name, *cells
+
+
+def other_trees():
+    """One full tree on 20,000 rows of 16 numbers, by criterion and target: seconds on one thread"""
+    yield "Criterion", "Target", "ginitree", "scikit-learn", "Ratio"
+
+    def row(criterion, target, rows, task, peer):
+        params = TreeParams(**TEXTBOOK, criterion="entropy" if criterion == "Entropy" else "gini")
+        (mine, theirs), _ = race(
+            ours(Part(rows[0], *rows), params, 1, task=task), partial(peer.fit, *rows)
+        )
+        return criterion, target, rounded(mine), rounded(theirs), ratio(theirs, mine)
+
+    for criterion, classes in (("Gini", 50), ("Gini", 200), ("Entropy", 2), ("Entropy", 8)):
+        rows = make_classification(20_000, 16, n_informative=11, n_classes=classes, random_state=8)
+        peer = DecisionTreeClassifier(criterion=criterion.lower())
+        yield row(criterion, f"{classes} classes", rows, "classification", peer)
+    matrix, y = make_friedman1(20_000, 16, noise=1, random_state=8)
+    yield row("Variance", "A number", (matrix, y), "regression", DecisionTreeRegressor())
+    counts, peer = np.random.default_rng(8).poisson(np.exp(y / 8)), DecisionTreeRegressor()
+    yield row(
+        "Poisson", "A count", (matrix, counts), "poisson", peer.set_params(criterion="poisson")
+    )
 
 
 def against_rpart():
@@ -232,4 +258,13 @@ def multiway():
         yield name, *cells
 
 
-TABLES = (each_option, slow_options, multiway, against_rpart, cost_matrix, cheap_tests, ordinal)
+TABLES = (
+    each_option,
+    slow_options,
+    other_trees,
+    multiway,
+    against_rpart,
+    cost_matrix,
+    cheap_tests,
+    ordinal,
+)
