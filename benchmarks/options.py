@@ -96,23 +96,20 @@ def other_trees():
     """One full tree on 20,000 rows of 16 numbers, by criterion and target: seconds on one thread"""
     yield "Criterion", "Target", "ginitree", "scikit-learn", "Ratio"
 
-    def row(criterion, target, rows, task, peer):
-        params = TreeParams(**TEXTBOOK, criterion="entropy" if criterion == "Entropy" else "gini")
-        (mine, theirs), _ = race(
-            ours(Part(rows[0], *rows), params, 1, task=task), partial(peer.fit, *rows)
-        )
-        return criterion, target, rounded(mine), rounded(theirs), ratio(theirs, mine)
+    def row(label, target, rows, task, peer, **options):
+        mine = ours(Part(rows[0], *rows), TreeParams(**TEXTBOOK, **options), 1, task=task)
+        (seconds, theirs), _ = race(mine, partial(peer.fit, *rows))
+        return label, target, rounded(seconds), rounded(theirs), ratio(theirs, seconds)
 
-    for criterion, classes in (("Gini", 50), ("Gini", 200), ("Entropy", 2), ("Entropy", 8)):
+    for name, classes in (("gini", 50), ("gini", 200), ("entropy", 2), ("entropy", 8)):
         rows = make_classification(20_000, 16, n_informative=11, n_classes=classes, random_state=8)
-        peer = DecisionTreeClassifier(criterion=criterion.lower())
-        yield row(criterion, f"{classes} classes", rows, "classification", peer)
+        peer = DecisionTreeClassifier(criterion=name)
+        yield row(name.title(), f"{classes} classes", rows, "classification", peer, criterion=name)
     matrix, y = make_friedman1(20_000, 16, noise=1, random_state=8)
     yield row("Variance", "A number", (matrix, y), "regression", DecisionTreeRegressor())
-    counts, peer = np.random.default_rng(8).poisson(np.exp(y / 8)), DecisionTreeRegressor()
-    yield row(
-        "Poisson", "A count", (matrix, counts), "poisson", peer.set_params(criterion="poisson")
-    )
+    counts = np.random.default_rng(8).poisson(np.exp(y / 8))
+    peer = DecisionTreeRegressor(criterion="poisson")
+    yield row("Poisson", "A count", (matrix, counts), "poisson", peer)
 
 
 def against_rpart():

@@ -32,7 +32,7 @@ _LEAF_SIZES = (4, 8, 16, 32, 64)
 _HALF = {"bootstrap": False, "max_samples": 0.5}
 # The trees of each size, and the share and the greatest number of the rows that judge them.
 _SIZE_TREES, _HELD_OUT_SHARE, _HELD_OUT_ROWS = 8, 0.2, 50_000
-# From this many rows, half as many trees come to the same verdict.
+# From this many rows, half as many trees nearly always choose the same size.
 _HUGE = 200_000
 # Smaller trees may raise the loss by this share, with its standard error. The second is for a
 # forest that would otherwise take more than so many bytes.
